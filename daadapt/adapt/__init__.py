@@ -1,0 +1,1 @@
+"""Adaptation of a PLDA back end to a new domain."""

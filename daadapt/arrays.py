@@ -1,0 +1,32 @@
+"""Names for array types, and cutting arrays into blocks."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+
+def blocks(length: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` items that cover `length` items."""
+    size = max(size, 1)
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
+
+
+def sum_by_label(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Floats]:
+    """The distinct labels, ascending, the number of rows of each, and their float64 sums."""
+    order = np.argsort(labels, kind="stable")
+    distinct, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
+    sums = np.empty((len(distinct), *rows.shape[1:]))
+    # Labels of one size are summed together: several times faster than np.add.reduceat on rows.
+    for count in np.unique(counts):
+        same_size = np.flatnonzero(counts == count)
+        for block in blocks(len(same_size), 4096 // int(count)):
+            members = order[starts[same_size[block], None] + np.arange(count)]
+            sums[same_size[block]] = rows[members].sum(axis=1, dtype=np.float64)
+    return distinct, counts, sums

@@ -1,0 +1,110 @@
+"""What every verb shares: Kaldi's option habits, logging, and failing with one message."""
+
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from daadapt.cli.options import canonical_arguments
+from daadapt.errors import DaadaptError
+
+SHELL_STATUS_OF_SIGNAL = 128
+
+allow_commands_option = click.option(
+    "--allow-scp-commands",
+    "allow_commands",
+    type=bool,
+    default=False,
+    help="Run the commands that an scp file holds. Only for files that you trust.",
+)
+
+
+class Verb(click.Command):
+    """Use as `@click.command(cls=Verb)`. Every `type=bool` option may also stand bare."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings.update(show_default=True, token_normalize_func=str.lower)
+        self.params += [
+            click.Option(
+                ["--config"],
+                metavar="FILE",
+                expose_value=False,
+                help="Read options from FILE, one a line; the command line wins.",
+            ),
+            click.Option(
+                ["--verbose"], default=0, help="1 or more logs details; -1 logs only warnings."
+            ),
+            click.Option(["--print-args"], type=bool, default=False, help="Log the command line."),
+        ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = list(args)
+        try:
+            args = canonical_arguments(self.params, args)
+        except (DaadaptError, OSError) as error:
+            raise _failure(error) from error
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        _log_to_stderr(ctx.command_path, ctx.params.pop("verbose"))
+        if ctx.params.pop("print_args"):
+            import shlex
+
+            click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
+        # Unwinding, unlike the default death, removes temporary files and stops pipes.
+        previous = signal.signal(
+            signal.SIGTERM, lambda number, _: sys.exit(SHELL_STATUS_OF_SIGNAL + number)
+        )
+        try:
+            return super().invoke(ctx)
+        except (DaadaptError, OSError, MemoryError) as error:
+            raise _failure(error) from error
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+def given(*names: str) -> list[str]:
+    """Of these parameters of the running verb, the ones that the user set, as they are typed."""
+    ctx = click.get_current_context()
+    return [
+        parameter.opts[0]
+        for parameter in ctx.command.params
+        if parameter.name in names
+        and ctx.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE
+    ]
+
+
+def reject(*names: str, because: str) -> None:
+    """Fail if the user set any of these parameters: an option is never ignored."""
+    if options := given(*names):
+        raise click.UsageError(f"{options[0]} does not apply {because}.")
+
+
+def at_most_one(*names: str) -> None:
+    """Fail if the user set more than one of these parameters."""
+    if len(options := given(*names)) > 1:
+        raise click.UsageError(f"{' and '.join(options)} exclude each other; give one.")
+
+
+def _failure(error: Exception) -> click.ClickException:
+    if isinstance(error, MemoryError):
+        return click.ClickException(f"out of memory ({error}); give the job more, or less input")
+    if isinstance(error, OSError) and error.filename:
+        return click.ClickException(f"{error.filename}: {error.strerror}")
+    return click.ClickException(str(error))
+
+
+def _log_to_stderr(program: str, verbosity: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        logging.Formatter("%(levelname)s (%(program)s) %(message)s", defaults={"program": program})
+    )
+    logger = logging.getLogger("daadapt")
+    logger.handlers = [handler]
+    logger.setLevel(
+        logging.DEBUG if verbosity > 0 else logging.WARNING if verbosity < 0 else logging.INFO
+    )

@@ -1,0 +1,1 @@
+"""Clustering of embeddings into pseudo-speakers."""

@@ -1,0 +1,1 @@
+"""Detection and clustering metrics, and their plots."""

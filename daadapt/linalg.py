@@ -1,0 +1,50 @@
+"""The few matrix operations that training and adaptation share."""
+
+import numpy as np
+
+from daadapt.arrays import Floats
+
+
+def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
+    """Diagonalise two symmetric matrices at once; `reference` must be positive definite.
+
+    Returns (T, its inverse, e) with T reference T' = I and T other T' = diag(e), e descending.
+    """
+    root = np.linalg.cholesky(reference)
+    whitener = _invert_lower_triangle(root)
+    values, axes = np.linalg.eigh(whitener @ other @ whitener.T)
+    axes = np.ascontiguousarray(axes[:, ::-1])
+    return axes.T @ whitener, root @ axes, values[::-1].copy()
+
+
+def from_axes(axes: Floats, variances: Floats) -> Floats:
+    """The covariance with these non-negative variances along the columns of `axes`."""
+    scaled = axes * np.sqrt(variances)
+    return scaled @ scaled.T
+
+
+def symmetric_power(covariance: Floats, exponent: float) -> Floats:
+    """A power of a covariance. Null directions stay null, whatever the exponent's sign."""
+    variances, axes = principal_axes(covariance)
+    return from_axes(axes, variances**exponent)
+
+
+def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
+    """Variances, descending, and orthonormal axes (columns), without the null directions."""
+    variances, axes = np.linalg.eigh(covariance)
+    # Rounding to float32 alone leaves about 1e-14 of the largest variance in a null direction.
+    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1]
+    return variances[kept], axes[:, kept]
+
+
+def _invert_lower_triangle(lower: Floats) -> Floats:
+    # By halves, as products: numpy has no triangular inverse, and importing SciPy's takes longer
+    # than ten inversions.
+    half = len(lower) // 2
+    if half < 32:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    top = inverse[:half, :half] = _invert_lower_triangle(lower[:half, :half])
+    bottom = inverse[half:, half:] = _invert_lower_triangle(lower[half:, half:])
+    inverse[half:, :half] = -bottom @ lower[half:, :half] @ top
+    return inverse

@@ -1,0 +1,1 @@
+"""The PLDA back end: model, preprocessing, training and scoring."""

@@ -1,0 +1,52 @@
+"""The steps that take raw vectors to the space in which a PLDA model lives."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from daadapt.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Subtract:
+    mean: Floats
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return vectors - self.mean
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    matrix: Floats  # (output dimension, input dimension), as in Kaldi's transform.mat
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return vectors @ self.matrix.T
+
+
+@dataclass(frozen=True, eq=False)
+class LengthNormalise:
+    length: float
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return with_length(vectors, self.length)
+
+
+Step: TypeAlias = Subtract | Project | LengthNormalise
+Chain: TypeAlias = tuple[Step, ...]
+
+
+def with_length(vectors: Floats, length: float = 1.0) -> Floats:
+    """Each row scaled to `length`. A row at the origin has no direction and stays there."""
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    scales = np.divide(length, norms, out=np.zeros_like(norms), where=norms > 0)
+    scaled: Floats = vectors * scales[:, None]
+    return scaled
+
+
+def apply_chain(chain: Chain, vectors: Floats) -> Floats:
+    """The rows of `vectors` after every step, in float64."""
+    result: Floats = np.asarray(vectors, dtype=np.float64)
+    for step in chain:
+        result = step(result)
+    return result
