@@ -1,0 +1,92 @@
+"""Kaldi's table specifiers: `ark:file`, `scp,p:file`, `ark,t:-`, `ark,scp:archive,index`."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from daadapt.errors import DaadaptError
+from daadapt.io.streams import Name, open_input, open_output
+
+# Order, prefetching and flushing are hints for Kaldi's lookups; they never change what we read.
+_READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
+_WRITE_FLAGS = ("b", "t", "f", "nf", "p")
+_KINDS = ("ark", "scp")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What to read. `kind` is "ark", "scp", or None for a plain name, which its content decides."""
+
+    name: str
+    kind: str | None = None
+    permissive: bool = False
+
+    def __str__(self) -> str:
+        return "standard input" if self.name in ("", "-") else self.name
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to write. `plain` means no prefix was given; `index` names an scp file to write too."""
+
+    name: str
+    plain: bool = True
+    text: bool = False
+    index: str | None = None
+
+
+def parse_source(specifier: Name) -> Source:
+    words, name = _split(specifier, _READ_FLAGS)
+    kinds = [word for word in words if word in _KINDS]
+    if len(kinds) > 1:
+        raise DaadaptError(f"cannot read '{specifier}': give one of ark: and scp:")
+    return Source(name, kinds[0] if kinds else None, _last_of(words, "p", "np") == "p")
+
+
+def parse_target(specifier: Name) -> Target:
+    words, name = _split(specifier, _WRITE_FLAGS)
+    kinds = [word for word in words if word in _KINDS]
+    text = _last_of(words, "t", "b") == "t"
+    if kinds in ([], ["ark"]):
+        return Target(name, plain=not kinds, text=text)
+    archive, _, index = name.partition(",")
+    if kinds != ["ark", "scp"] or not archive or not index:
+        raise DaadaptError(f"cannot write '{specifier}': give ark:FILE or ark,scp:FILE,INDEX")
+    return Target(archive, plain=False, text=text, index=index)
+
+
+def open_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
+    """`open_input` for a table that may also be named as Kaldi does: `ark:utt2spk`."""
+    source = parse_source(specifier)
+    if source.kind == "scp":
+        raise DaadaptError(f"'{specifier}' must be a table, not an index: write ark: for scp:")
+    return open_input(source.name)
+
+
+def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
+    """`open_output` for a table that may also be named as Kaldi does: `ark,t:labels`."""
+    target = parse_target(specifier)
+    if target.index:
+        raise DaadaptError(f"cannot write an index to the table '{specifier}': give ark,t:FILE")
+    return open_output(target.name)
+
+
+def _split(specifier: Name, flags: tuple[str, ...]) -> tuple[list[str], str]:
+    """The words before the colon and the name after it. A plain name has no words."""
+    specifier = os.fspath(specifier)
+    match = re.fullmatch(r"([a-z, ]+):(.*)", specifier, re.DOTALL)
+    words = re.findall("[a-z]+", match[1]) if match else []
+    if not match or not any(word in _KINDS for word in words):
+        return [], specifier
+    for word in words:
+        if word not in _KINDS + flags:
+            raise DaadaptError(
+                f"unknown flag '{word}' in '{specifier}'; the flags here are {', '.join(flags)}"
+            )
+    return words, match[2]
+
+
+def _last_of(words: list[str], *choices: str) -> str | None:
+    return next((word for word in reversed(words) if word in choices), None)

@@ -1,0 +1,165 @@
+"""Kaldi's extended file names (`-`, pipes, offsets), and outputs that appear whole or not."""
+
+import gzip
+import os
+import re
+import signal
+import stat
+import subprocess
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from daadapt.errors import DaadaptError
+
+Name = str | os.PathLike[str]
+
+_OPEN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
+# A stage that dies of SIGPIPE was cut short on purpose by a later one, such as `head`.
+_CUT_SHORT = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
+_SECONDS_TO_EXIT = 1.0
+
+
+def is_command(name: Name) -> bool:
+    """Whether this input name is `command |`."""
+    return os.fspath(name).rstrip().endswith("|")
+
+
+def is_plain_file(name: Name) -> bool:
+    """Whether this input name is a regular file that is read as it is, so that it can seek."""
+    name = os.fspath(name)
+    return name != "-" and not is_command(name) and not _is_zipped(name) and os.path.isfile(name)
+
+
+def is_plain_output(name: Name) -> bool:
+    """Whether this output name will be a regular file that holds the bytes as written."""
+    name = os.fspath(name)
+    return name not in ("", "-") and name[0] != "|" and not (_is_zipped(name) or _is_special(name))
+
+
+def split_offset(name: str) -> tuple[str, int]:
+    """`file:offset` in its two parts; the offset is 0 if there is none."""
+    path, colon, offset = name.rpartition(":")
+    return (path, int(offset)) if colon and re.fullmatch("[0-9]{1,18}", offset) else (name, 0)
+
+
+@contextmanager
+def open_input(name: Name) -> Iterator[BinaryIO]:
+    """Reads a file, `file:offset`, `-` or `command |`. A `.gz` file is unzipped."""
+    name = os.fspath(name)
+    if name in ("", "-"):
+        yield sys.stdin.buffer
+    elif is_command(name):
+        with _shell(name.rstrip()[:-1], stdout=subprocess.PIPE) as process:
+            pipe = cast(BinaryIO, process.stdout)
+            yield pipe
+            while pipe.read(1 << 16):  # the command's status counts only once it has finished
+                pass
+    else:
+        path, offset = (name, 0) if os.path.exists(name) else split_offset(name)
+        try:
+            with gzip.open(path) if _is_zipped(path) else open(path, "rb") as file:
+                if offset:
+                    file.seek(offset)
+                yield cast(BinaryIO, file)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DaadaptError(f"{path} is not a whole gzip file ({error}); remake it") from error
+
+
+@contextmanager
+def open_output(name: Name) -> Iterator[BinaryIO]:
+    """Writes a file (whole or not at all), a device, `-` or `| command`. `.gz` is zipped."""
+    name = os.fspath(name)
+    if name in ("", "-"):
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif name.startswith("|"):
+        try:
+            with _shell(name[1:], stdin=subprocess.PIPE) as process:
+                pipe = cast(BinaryIO, process.stdin)
+                yield pipe
+                pipe.close()
+        except BrokenPipeError as error:
+            raise DaadaptError(f"the command '{name}' did not read all of its input") from error
+    else:
+        with ExitStack() as stack:
+            # Appending, so that /dev/stdout does not empty the file that it is redirected to.
+            file = stack.enter_context(open(stack.enter_context(atomic_path(name)), "ab"))
+            if _is_zipped(name):
+                zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+                yield cast(BinaryIO, stack.enter_context(zipped))
+            else:
+                yield file
+
+
+@contextmanager
+def atomic_path(path: Name) -> Iterator[Path]:
+    """An empty temporary file that takes the place of `path` if the block succeeds.
+
+    A symbolic link is written through and an old file's mode is kept. A device or FIFO cannot be
+    replaced, so it is yielded itself.
+    """
+    path = os.fspath(path)
+    if os.path.isdir(path) or path.endswith("/"):
+        raise DaadaptError(f"{path} is a folder; name a file to write")
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".tmp-{os.urandom(4).hex()}-{target.name[-50:]}")
+    try:
+        if _is_special(path):
+            yield Path(path)
+            return
+        if target.exists() and not os.access(target, os.W_OK):
+            raise DaadaptError(f"{path} is read-only; remove it, or name another output")
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
+        yield temporary
+        if mode is not None:
+            temporary.chmod(mode)
+        temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):
+            raise DaadaptError(f"cannot write {path}: {os.strerror(error.errno)}") from error
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _is_zipped(path: str) -> bool:
+    return path.lower().endswith(".gz")
+
+
+def _is_special(path: str) -> bool:
+    return bool(_OPEN_DESCRIPTOR.fullmatch(path)) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+@contextmanager
+def _shell(command: str, **pipes: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs a command line during the block; the failure of any of its stages is an error."""
+    process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], **pipes)
+    try:
+        yield process
+        process.wait()
+    except (DaadaptError, BrokenPipeError):
+        # Data that ends early is only the symptom, if the command has failed.
+        with suppress(subprocess.TimeoutExpired):
+            _check_status(command, process.wait(_SECONDS_TO_EXIT))
+        raise
+    finally:
+        process.terminate()
+        with suppress(BrokenPipeError):
+            cast(BinaryIO, process.stdin or process.stdout).close()
+        process.wait()
+    _check_status(command, process.returncode)
+
+
+def _check_status(command: str, status: int) -> None:
+    if status and status not in _CUT_SHORT:
+        raise DaadaptError(
+            f"the command '{command.strip()}' failed with status {status}; see its messages above"
+        )
