@@ -32,6 +32,11 @@ class Plda:
         # Exact zeros, so that a low-rank model keeps its rank.
         return cls(mean, transform, np.where(psi > 1e-12 * max(psi[0], 0), psi, 0.0))
 
+    def with_diagonal_space_covariances(self, between_cov: Floats, within_cov: Floats) -> Self:
+        """The model with new covariances, given as covariances of z rather than of x."""
+        inner = self.from_covariances(self.mean, between_cov, within_cov)
+        return replace(inner, transform=inner.transform @ self.transform)
+
     @property
     def dim(self) -> int:
         return len(self.mean)

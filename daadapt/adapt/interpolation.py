@@ -1,0 +1,35 @@
+"""Adaptation from speaker labels, true or clustered (Garcia-Romero et al. 2014, equation 2)."""
+
+from dataclasses import replace
+
+from daadapt.arrays import Floats, Ints
+from daadapt.plda.em import fit_plda
+from daadapt.plda.model import Model, Plda
+from daadapt.plda.statistics import SpeakerStats
+
+DEFAULT_ALPHA = 0.5
+
+
+def interpolate(out_of_domain: Plda, in_domain: Plda, alpha: float) -> Plda:
+    """Each covariance is alpha in-domain + (1 - alpha) out-of-domain; the mean is in-domain."""
+    return Plda.from_covariances(
+        in_domain.mean,
+        alpha * in_domain.between_cov + (1 - alpha) * out_of_domain.between_cov,
+        alpha * in_domain.within_cov + (1 - alpha) * out_of_domain.within_cov,
+    )
+
+
+def fit_in_domain(out_of_domain: Plda, stats: SpeakerStats) -> Plda:
+    """A PLDA of the same kind, two-covariance or simplified, from in-domain statistics."""
+    simplified = out_of_domain.rank < out_of_domain.dim
+    return fit_plda(stats, out_of_domain.rank if simplified else None, start=out_of_domain)
+
+
+def adapt_with_labels(
+    model: Model, vectors: Floats, labels: Ints, alpha: float = DEFAULT_ALPHA
+) -> Model:
+    """Recentre on the raw in-domain vectors, estimate a PLDA from their labels, and interpolate."""
+    model = model.recentred(vectors)
+    labelled = labels >= 0
+    stats = SpeakerStats.of(model.preprocess(vectors[labelled]), labels[labelled])
+    return replace(model, plda=interpolate(model.plda, fit_in_domain(model.plda, stats), alpha))

@@ -1,0 +1,172 @@
+"""Training a whole back end, preprocessing included, from labelled vectors."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, blocks
+from daadapt.errors import DaadaptError
+from daadapt.linalg import diagonalise, principal_axes
+from daadapt.plda.em import EM_PASSES, fit_plda, truncated
+from daadapt.plda.model import Model, ScoringMode
+from daadapt.plda.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
+from daadapt.plda.shrinkage import cross_validated_shrinkage, shrunk
+from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments, SpeakerStats
+
+log = logging.getLogger(__name__)
+
+# An array, or a function that starts a new pass over the chunks of a set too large for one.
+VectorSource: TypeAlias = Floats | Callable[[], Iterable[Floats]]
+
+MOST_VALIDATION_VECTORS = 40_000
+MOST_VALIDATION_VECTORS_A_SPEAKER = 30
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    rank: int | None = None  # of simplified PLDA; None for two-covariance PLDA
+    lda_dim: int | None = None
+    whiten: bool = False  # on the training vectors
+    whiten_on: Moments | None = None  # on another set, whose mean the model then stores
+    shrinkage: float | None = None  # None to cross-validate it
+    em_passes: int = EM_PASSES
+
+
+DEFAULT_OPTIONS = TrainingOptions()
+
+
+class _TrainingSet:
+    """Vectors that can be read again and again, with speakers numbered from 0."""
+
+    def __init__(self, vectors: VectorSource, labels: Ints) -> None:
+        self._vectors = vectors
+        self._labelled = labels >= 0
+        self._speakers = np.full(len(labels), -1)
+        _, self._speakers[self._labelled], self.counts = np.unique(
+            labels[self._labelled], return_inverse=True, return_counts=True
+        )
+
+    def chunks(self, chain: Chain = (), keep: Ints | None = None) -> Iterator[tuple[Floats, Ints]]:
+        """The labelled vectors, or those in rows `keep`, after `chain`, with their speakers."""
+        wanted = self._labelled if keep is None else np.isin(np.arange(len(self._speakers)), keep)
+        source, start = self._vectors, 0
+        for chunk in source() if callable(source) else [source]:
+            for rows in blocks(len(chunk), ROWS_PER_BLOCK):
+                place = slice(start + rows.start, start + rows.stop)
+                vectors = chunk[rows] if wanted[place].all() else chunk[rows][wanted[place]]
+                if len(vectors):
+                    speakers = self._speakers[place][wanted[place]]
+                    yield apply_chain(chain, vectors) if chain else vectors, speakers
+            start += len(chunk)
+
+    def mean(self) -> Floats:
+        total = np.sum([vectors.sum(axis=0, dtype=np.float64) for vectors, _ in self.chunks()], 0)
+        mean: Floats = total / self.counts.sum()
+        return mean
+
+    def stats(self, chain: Chain = ()) -> SpeakerStats:
+        return SpeakerStats.of_chunks(self.chunks(chain), len(self.counts))
+
+    def sample(self, chain: Chain) -> tuple[Floats, Ints]:
+        """All vectors after `chain` or, from a large set, some vectors of some speakers."""
+        rows = np.flatnonzero(self._labelled)
+        if len(rows) > MOST_VALIDATION_VECTORS:
+            random = np.random.default_rng(0)
+            sizes = np.minimum(self.counts, MOST_VALIDATION_VECTORS_A_SPEAKER)
+            chosen = random.random(len(sizes)) < MOST_VALIDATION_VECTORS / sizes.sum()
+            chance = chosen * sizes / self.counts
+            rows = rows[random.random(len(rows)) < chance[self._speakers[rows]]]
+        vectors = np.concatenate([v.astype(np.float32) for v, _ in self.chunks(chain, rows)])
+        return vectors, self._speakers[rows]
+
+
+def train_kaldi_plda(vectors: VectorSource, labels: Ints, em_passes: int = EM_PASSES) -> Model:
+    """The estimate of Kaldi's ivector-compute-plda: no preprocessing and no shrinkage."""
+    stats = _TrainingSet(vectors, labels).stats()
+    return Model(fit_plda(stats, passes=em_passes), scoring=ScoringMode.KALDI)
+
+
+def train_model(
+    vectors: VectorSource, labels: Ints, options: TrainingOptions = DEFAULT_OPTIONS
+) -> Model:
+    """A back end for raw vectors. `labels` has an integer speaker a vector, negative for none."""
+    data = _TrainingSet(vectors, labels)
+    centre = Subtract(data.mean())
+    projection = _whitener_and_lda(data, options)
+    stats = data.stats((centre, *_normalising(projection, len(centre.mean))))
+
+    # Dropping directions in which no training vector varies leaves those vectors' lengths as they
+    # are, so the statistics can be projected instead of gathered again.
+    _, axes = principal_axes(stats.total_cov)
+    if 0 < axes.shape[1] < stats.dim:
+        log.info("the vectors span only %d of %d dimensions", axes.shape[1], stats.dim)
+        projection = axes.T if projection is None else axes.T @ projection
+        stats = stats.projected(axes.T * np.sqrt(axes.shape[1] / stats.dim))
+    normalising = _normalising(projection, len(centre.mean))
+
+    rank = options.rank and _capped("rank", options.rank, stats)
+    plda = fit_plda(stats, rank, options.em_passes)
+    shrinkage = options.shrinkage
+    if shrinkage is None:
+        shrinkage = cross_validated_shrinkage(*data.sample((centre, *normalising)))
+    plda = truncated(shrunk(plda, shrinkage), rank or plda.dim)
+    notes = {"vectors": stats.num_vectors, "speakers": stats.num_speakers, "shrinkage": shrinkage}
+    log.info("dimension %d, rank %d, shrinkage %g", plda.dim, plda.rank, shrinkage)
+    if options.whiten_on is not None:
+        centre = Subtract(options.whiten_on.mean)
+    return Model(plda, (centre, *normalising), notes={"training": notes})
+
+
+def _normalising(projection: Floats | None, input_dim: int) -> Chain:
+    # Length sqrt(dim), as in Kaldi, gives unit variance on average, which is where EM starts.
+    if projection is None:
+        return (LengthNormalise(input_dim**0.5),)
+    return Project(projection), LengthNormalise(len(projection) ** 0.5)
+
+
+def _whitener_and_lda(data: _TrainingSet, options: TrainingOptions) -> Floats | None:
+    """The one matrix, on centred raw vectors, that does what the options ask for."""
+    raw = data.stats() if options.whiten or options.lda_dim else None
+    projection = None
+    if raw is not None and options.lda_dim:
+        projection = _lda(raw, options.lda_dim)
+    if options.whiten_on is not None:
+        cov = options.whiten_on.cov
+    elif raw is not None and options.whiten:
+        cov = raw.total_cov
+    else:
+        return projection
+    if projection is None:
+        return _whitener(cov)
+    return _whitener(projection @ cov @ projection.T) @ projection
+
+
+def _whitener(cov: Floats) -> Floats:
+    variances, axes = principal_axes(cov)
+    if not len(variances):
+        raise DaadaptError("the vectors to whiten on are all the same; give a set that varies")
+    whitener: Floats = (axes / np.sqrt(variances)).T
+    return whitener
+
+
+def _lda(stats: SpeakerStats, dim: int) -> Floats:
+    """The most telling directions, scaled to unit within-speaker variance as Kaldi's are."""
+    whitener = _whitener(stats.total_cov)
+    white = stats.projected(whitener)
+    # With too few vectors, speakers seem not to vary at all in some directions.
+    within_cov = white.within_scatter / white.num_vectors + 1e-3 * np.eye(white.dim)
+    directions, _, _ = diagonalise(within_cov, white.between_scatter)
+    return directions[: _capped("LDA dimension", dim, white)] @ whitener
+
+
+def _capped(name: str, wanted: int, stats: SpeakerStats) -> int:
+    most = max(1, min(stats.dim, stats.num_speakers - 1))
+    if wanted > most:
+        log.warning(
+            "%s %d lowered to %d, the most that %d speakers in %d dimensions support",
+            *(name, wanted, most, stats.num_speakers, stats.dim),
+        )
+    return min(wanted, most)
