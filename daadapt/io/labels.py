@@ -1,7 +1,7 @@
 """Tables about utterances and speakers: utt2spk, spk2utt and counts."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import BinaryIO
@@ -11,7 +11,7 @@ import numpy as np
 from daadapt.arrays import Ints, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io.fields import line_error, read_text
-from daadapt.io.ids import ABSENT, positions, rows_of
+from daadapt.io.ids import ABSENT, numbered, rows_of
 from daadapt.io.specifiers import create_table, open_table
 
 _UTTERANCE_HEADING = re.compile(r"(utt(erance)?|seg(ment)?|file(name)?)s?[-_]?(ids?)?|id", re.I)
@@ -88,7 +88,7 @@ def labels_for(name: str, ids: Sequence[str]) -> Ints:
     """Each id's speaker index, or -1 if it has no label. A label for no id is an error."""
     speaker_of = read_labels(name, ids)
     labels = np.full(len(ids), ABSENT)
-    labels[rows_of(list(speaker_of), ids, name, "the vectors")] = _numbered(speaker_of.values())
+    labels[rows_of(list(speaker_of), ids, name, "the vectors")] = numbered(speaker_of.values())
     return labels
 
 
@@ -105,7 +105,7 @@ def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
     other = other_pairs.speakers(other_pairs.heads_are_utterances(speaker_of) is not False)
     rows = rows_of(list(speaker_of), list(other), name, other_name)
     rows_of(list(other), list(speaker_of), other_name, name)
-    return _numbered(speaker_of.values()), _numbered(other.values())[rows]
+    return numbered(speaker_of.values()), numbered(other.values())[rows]
 
 
 def read_groups(name: str) -> dict[str, list[str]]:
@@ -153,12 +153,6 @@ def write_labels(name: str, ids: Sequence[str], labels: Sequence[object] | Ints)
         for block in blocks(len(ids), _LINES_PER_WRITE):
             pairs = zip(ids[block], labels[block], strict=True)
             stream.write("".join(f"{utterance} {label}\n" for utterance, label in pairs).encode())
-
-
-def _numbered(speakers: Iterable[str]) -> Ints:
-    """Numbers that do not depend on the order of the lines."""
-    names = list(speakers)
-    return positions(names, sorted(set(names)))
 
 
 def _read_pairs(name: str) -> _Pairs:

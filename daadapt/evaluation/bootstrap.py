@@ -1,0 +1,87 @@
+"""Resampling speakers. Trials that share a speaker are dependent, so trials cannot be resampled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from daadapt.arrays import Bools, Floats, Ints
+from daadapt.evaluation.detection import SortedScores, Tally
+from daadapt.progress import progress
+from daadapt.threads import parallel_map
+
+# With fewer speakers in the target trials, too few resamples differ for an interval to hold.
+MIN_SPEAKERS = 5
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """How to resample. `enrol` and `test` give each trial's speakers, numbered in one pool."""
+
+    enrol: Ints
+    test: Ints
+    draws: int = 1000
+    seed: int = 0
+
+    def of_trials(self, rows: Ints) -> "Bootstrap":
+        return Bootstrap(self.enrol[rows], self.test[rows], self.draws, self.seed)
+
+    def has_enough_speakers(self, is_target: Bools) -> bool:
+        return len(np.unique(self.enrol[is_target])) >= MIN_SPEAKERS
+
+    def replicate(
+        self,
+        systems: Sequence[Floats],
+        is_target: Bools,
+        measure: Callable[[Tally], Sequence[float]],
+    ) -> Floats:
+        """`measure` of each resample: draws x systems x metrics. Systems share each draw."""
+        speakers, sides = np.unique_inverse(np.stack([self.enrol, self.test]))
+        enrol, test = sides.reshape(2, -1)
+        # A speaker drawn m times brings m copies of its own trials, and m n copies of those against
+        # a speaker drawn n times. An extra speaker, always drawn once, makes that one product.
+        count = len(speakers)
+        test = np.where(enrol == test, count, test)
+        prepared = [_sort(scores, is_target, enrol, test) for scores in systems]
+
+        def draw(seed: np.random.SeedSequence) -> list[Sequence[float]]:
+            rng = np.random.default_rng(seed)
+            while True:
+                times = np.append(np.bincount(rng.integers(count, size=count), minlength=count), 1)
+                tallies = [
+                    scores.tally((times.take(targets).prod(0), times.take(others).prod(0)))
+                    for scores, targets, others in prepared
+                ]
+                if tallies[0].target_weights.any() and tallies[0].nontarget_weights.any():
+                    return [measure(tally) for tally in tallies]
+
+        results = []
+        with progress("Resampling speakers", self.draws) as advance:
+            for result in parallel_map(draw, np.random.SeedSequence(self.seed).spawn(self.draws)):
+                results.append(result)
+                advance(1)
+        return np.array(results)
+
+
+def linked_speakers(enrol: Ints, test: Ints, is_target: Bools) -> tuple[Ints, Ints]:
+    """Each trial's two speakers, where a speaker is a set of ids that target trials connect."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = int(max(enrol.max(), test.max())) + 1
+    links = (np.ones(int(is_target.sum())), (enrol[is_target], test[is_target]))
+    _, speakers = connected_components(coo_array(links, (count, count)), directed=False)
+    return speakers[enrol], speakers[test]
+
+
+def _sort(
+    scores: Floats, is_target: Bools, enrol: Ints, test: Ints
+) -> tuple[SortedScores, Ints, Ints]:
+    """The sorted scores, and both speakers of each target and each non-target in that order."""
+    order = np.argsort(scores)
+    targets, others = order[is_target[order]], order[~is_target[order]]
+    return (
+        SortedScores(scores[targets], scores[others]),
+        np.stack([enrol[targets], test[targets]]),
+        np.stack([enrol[others], test[others]]),
+    )
