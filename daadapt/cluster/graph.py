@@ -1,0 +1,148 @@
+"""The clusters of an average linkage under way, and the few pairs of them that are watched."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
+from daadapt.cluster.dendrogram import cluster_names
+from daadapt.cluster.scan import Neighbours, scan_rows
+from daadapt.threads import parallel_map
+
+ROUNDING = 4 * float(np.finfo(np.float32).eps)  # of a score, relative to the size of its terms
+ROWS_PER_BLOCK = 4096
+ROWS_IN_CACHE = 256
+
+
+class ClusterGraph:
+    """Clusters as the means of their points [u, q, 1], whose product is their mean score.
+
+    Edges join some pairs and hold their scores. A cluster scores at most its bound with any
+    cluster that no edge joins it to. That stays true through merges if a union takes its parts'
+    edges and the mean of their bounds, since a mean is at most its largest term.
+    """
+
+    def __init__(self, points: Floats, neighbours: Neighbours) -> None:
+        """Takes over `points`, and overwrites them."""
+        self.means = points
+        self.names = np.arange(len(points))  # the point that each cluster goes by
+        self.sizes = np.ones(len(points))
+        self.bounds = np.empty(len(points), np.float32)
+        self.slack = _slack(points)
+        self.first = self.second = np.empty(0, np.int32)
+        self.scores: Floats = np.empty(0, np.float32)
+        # Which of several tied points ended a list depends on how the scan was split up.
+        self._watch([(neighbours, neighbours.scores > neighbours.scores[:, -1:])])
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def best_scores(self) -> Floats:
+        """The score of each cluster's best edge. It is the best of all if it reaches the bound."""
+        best = np.full(len(self), -np.inf, np.float32)
+        np.maximum.at(best, self.first, self.scores)
+        np.maximum.at(best, self.second, self.scores)
+        return best
+
+    def mutual_pairs(self) -> tuple[Ints, Floats]:
+        """Disjoint pairs of clusters that are certainly each other's best, and their scores."""
+        needed = np.maximum(self.best_scores(), self.bounds)
+        edges = np.flatnonzero(self.scores >= needed.take(self.first))
+        edges = edges[self.scores[edges] >= needed.take(self.second[edges])]
+        first, second = self.first[edges], self.second[edges]
+        # Ties go to the least XOR: both ends agree on it, and it pairs off many equals at once.
+        choices = np.full(len(self), np.iinfo(np.int32).max, np.int32)
+        np.minimum.at(choices, first, first ^ second)
+        np.minimum.at(choices, second, first ^ second)
+        chosen = (choices[first] == first ^ second) & (choices[second] == first ^ second)
+        kept, edge = np.unique(first[chosen], return_index=True)  # an edge may be held twice
+        return np.column_stack([kept, second[chosen][edge]]), needed[kept]
+
+    def rescan(self, rows: Ints) -> None:
+        """Find these clusters' best neighbours afresh, which makes their bounds tight."""
+        self._watch((found, found.scores > -np.inf) for found in scan_rows(self.means, rows))
+
+    def merge(self, merges: Ints) -> None:
+        """Apply (kept, absorbed) merges. The surviving clusters keep their order and move up."""
+        if not len(merges):
+            return
+        unions = cluster_names(len(self), merges)
+        changed = np.zeros(len(self), bool)
+        changed[merges] = True
+        self._average(np.flatnonzero(changed), unions)
+
+        survives = unions == np.arange(len(self))
+        survivors = np.flatnonzero(survives)
+        for block in blocks(len(survivors), ROWS_IN_CACHE):
+            self.means[block] = self.means[survivors[block]]
+        self.means = self.means[: len(survivors)]
+        self.names, self.sizes = self.names[survivors], self.sizes[survivors]
+        self.bounds, self.slack = self.bounds[survivors], self.slack[survivors]
+
+        stale = changed.take(self.first) | changed.take(self.second)
+        places = (np.cumsum(survives, dtype=np.int32) - 1)[unions]
+        self.first, self.second = places.take(self.first), places.take(self.second)
+        first, second = self.first[stale], self.second[stale]
+        self.first, self.second, self.scores = (
+            array[~stale] for array in (self.first, self.second, self.scores)
+        )
+        first, second = _distinct_pairs(first, second)
+        scores = self._pair_scores(first, second)
+        needed = scores >= np.minimum(self.bounds.take(first), self.bounds.take(second))
+        self._extend([(first[needed], second[needed], scores[needed])])
+
+    def _average(self, parts: Ints, unions: Ints) -> None:
+        """Put each union's mean, size and bound in the place of the part that it goes by."""
+        parts = parts[np.argsort(unions[parts], kind="stable")]
+        cuts = np.searchsorted(unions[parts], unions[parts[ROWS_PER_BLOCK::ROWS_PER_BLOCK]])
+        for rows in np.split(parts, cuts):
+            terms = np.column_stack([self.means[rows], self.bounds[rows]]) * self.sizes[rows, None]
+            kept, _, sums = sum_by_label(terms, unions[rows])
+            self.sizes[kept] = sums[:, -2]  # the column of ones
+            sums /= self.sizes[kept, None]
+            self.means[kept], self.bounds[kept] = sums[:, :-1], sums[:, -1]
+            self.slack[kept] = _slack(sums[:, :-1])
+
+    def _pair_scores(self, first: Ints, second: Ints) -> Floats:
+        scores = np.empty(len(first), np.float32)
+
+        def fill(share: slice) -> None:
+            for block in blocks(share.stop - share.start, ROWS_IN_CACHE):
+                left = self.means.take(first[share][block], axis=0)
+                right = self.means.take(second[share][block], axis=0)
+                scores[share][block] = np.vecdot(left[:, :-2], right[:, :-2]) + (
+                    left[:, -2] + right[:, -2]
+                )
+
+        list(parallel_map(fill, blocks(len(first), ROWS_PER_BLOCK)))
+        return scores
+
+    def _watch(self, lists: Iterable[tuple[Neighbours, Bools]]) -> None:
+        """Take bounds from complete neighbour lists, and edges from the marked places."""
+        edges = []
+        for found, marked in lists:
+            # The slack keeps a tie with the bound a tie, however the score is rounded later.
+            self.bounds[found.rows] = found.scores[:, -1] - self.slack[found.rows]
+            rows = found.rows.astype(np.int32).repeat(marked.sum(axis=1))
+            others = found.indices[marked]
+            edges.append((np.minimum(rows, others), np.maximum(rows, others), found.scores[marked]))
+        self._extend(edges)
+
+    def _extend(self, edges: list[tuple[Ints, Ints, Floats]]) -> None:
+        columns = zip((self.first, self.second, self.scores), *edges, strict=True)
+        self.first, self.second, self.scores = (np.concatenate(column) for column in columns)
+
+
+def _slack(points: Floats) -> Floats:
+    """How far float32 rounding may move each point's best scores."""
+    u, q = points[:, :-2], points[:, -2]
+    slack: Floats = ROUNDING * (np.einsum("ij,ij->i", u, u) + 2 * np.abs(q))
+    return slack
+
+
+def _distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """Each pair of two different clusters once, the lower one first."""
+    keys = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    keys = np.sort(keys[first != second])
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
