@@ -2,12 +2,13 @@
 
 import os
 import re
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import BinaryIO
+import weakref
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import BinaryIO, Self
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams import Name, open_input, open_output
+from daadapt.io.streams import Name, is_plain_file, open_input, open_output, temporary_copy
 
 # Order, prefetching and flushing are hints for Kaldi's lookups; they never change what we read.
 _READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
@@ -22,9 +23,33 @@ class Source:
     name: str
     kind: str | None = None
     permissive: bool = False
+    copy: BinaryIO | None = None
 
     def __str__(self) -> str:
         return "standard input" if self.name in ("", "-") else self.name
+
+    def __fspath__(self) -> str:
+        return self.name
+
+    @property
+    def can_reread(self) -> bool:
+        return self.copy is not None or is_plain_file(self.name)
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        if self.copy is None:
+            return open_input(self.name)
+        self.copy.seek(0)
+        return nullcontext(self.copy)
+
+    def kept(self) -> Self:
+        """A source that can be read again and again: a pipe is copied to a temporary file."""
+        if self.can_reread:
+            return self
+        with self.open() as file:
+            copy = temporary_copy(file)
+        source = replace(self, copy=copy)
+        weakref.finalize(source, copy.close)
+        return source
 
 
 @dataclass(frozen=True)
@@ -36,8 +61,14 @@ class Target:
     text: bool = False
     index: str | None = None
 
+    @property
+    def hdf5(self) -> bool:
+        return self.plain and self.name.lower().endswith((".h5", ".hdf5"))
+
 
 def parse_source(specifier: Name) -> Source:
+    if isinstance(specifier, Source):
+        return specifier
     words, name = _split(specifier, _READ_FLAGS)
     kinds = [word for word in words if word in _KINDS]
     if len(kinds) > 1:
@@ -49,8 +80,10 @@ def parse_target(specifier: Name) -> Target:
     words, name = _split(specifier, _WRITE_FLAGS)
     kinds = [word for word in words if word in _KINDS]
     text = _last_of(words, "t", "b") == "t"
-    if kinds in ([], ["ark"]):
-        return Target(name, plain=not kinds, text=text)
+    if not kinds:
+        return Target(name, text=name.lower().endswith((".txt", ".txt.gz")))
+    if kinds == ["ark"]:
+        return Target(name, plain=False, text=text)
     archive, _, index = name.partition(",")
     if kinds != ["ark", "scp"] or not archive or not index:
         raise DaadaptError(f"cannot write '{specifier}': give ark:FILE or ark,scp:FILE,INDEX")
@@ -62,7 +95,7 @@ def open_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
     source = parse_source(specifier)
     if source.kind == "scp":
         raise DaadaptError(f"'{specifier}' must be a table, not an index: write ark: for scp:")
-    return open_input(source.name)
+    return source.open()
 
 
 def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:

@@ -3,10 +3,12 @@
 import gzip
 import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -126,6 +128,17 @@ def atomic_path(path: Name) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def temporary_copy(file: BinaryIO, head: bytes = b"") -> BinaryIO:
+    """A nameless temporary file that holds `head` and the rest of `file`."""
+    with ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.TemporaryFile())
+        copy.write(head)
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        on_failure.pop_all()
+    return copy
 
 
 def _is_zipped(path: str) -> bool:

@@ -1,0 +1,166 @@
+"""Kaldi archives: entries of a key, a space and an object."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import accumulate
+from pathlib import PurePath
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints
+from daadapt.errors import DaadaptError
+from daadapt.io.kaldi_objects import (
+    BINARY,
+    PRECISIONS,
+    ROW_HEADER,
+    binary_header,
+    read_array,
+    text_rows,
+)
+from daadapt.io.scanner import Scanner
+from daadapt.io.specifiers import Target
+from daadapt.io.streams import is_plain_output, open_output
+
+log = logging.getLogger(__name__)
+
+Object = TypeVar("Object")
+Run: TypeAlias = tuple[list[str], Floats]  # keys, and a row for each
+
+KEY_PATTERN = rb"[^\0- ]{1,4096}+"
+ENTRY_START = re.compile(rb"\s*%b(?:[ \t]\0B|[ \t]+\[)" % KEY_PATTERN)
+KEYLESS_START = re.compile(rb"\0B|\s*\[\s")
+
+_KEY = re.compile(rb"(%b)[ \t]" % KEY_PATTERN)
+_ROW_ENTRY = re.compile(rb"%b (%b)" % (KEY_PATTERN, ROW_HEADER.pattern), re.DOTALL)
+_BYTES_PER_RUN = 1 << 19  # stays in the cache between reading and copying
+
+
+def archive_entries(
+    scanner: Scanner, read: Callable[[Scanner], Object], permissive: bool = False
+) -> Iterator[tuple[str, Object]]:
+    """Each key with the object that `read` finds. A keyless object is named after its file."""
+    if scanner.match(KEYLESS_START):
+        keyless = read(scanner)
+        if not scanner.at_end():
+            raise scanner.unexpected("nothing more after an object without a key")
+        yield "_".join(PurePath(scanner.name).stem.split()), keyless
+    while not scanner.at_end():
+        try:
+            key = _read_key(scanner)
+            found = read(scanner)
+        except DaadaptError as error:
+            if not permissive:
+                raise
+            log.warning("ignoring the rest, as the flag p asks: %s", error)
+            return
+        scanner.key = None
+        yield key, found
+
+
+def archive_runs(scanner: Scanner, permissive: bool = False) -> Iterator[Run]:
+    """An archive's vectors, many at a time where they are binary and of one length."""
+    for key, row in archive_entries(scanner, read_row, permissive):
+        yield [key], row
+        while run := _read_run(scanner):
+            yield run
+
+
+def read_row(scanner: Scanner) -> Floats:
+    return as_row(read_array(scanner), scanner.error)
+
+
+def as_row(array: Floats, error: Callable[[str], DaadaptError]) -> Floats:
+    """A vector or a 1 x D matrix, as the latter."""
+    if array.ndim == 2 and len(array) > 1:
+        raise error(f"this is a {len(array)} x {array.shape[1]} matrix, but a vector is needed")
+    return array.reshape(1, -1)
+
+
+def row_layout(header: bytes) -> tuple[np.dtype[np.floating], int]:
+    """The precision and the size in bytes of the values that follow a `ROW_HEADER`."""
+    dtype = PRECISIONS[header[2:3]]
+    return dtype, int.from_bytes(header[-4:], "little") * dtype.itemsize
+
+
+def gather(buffer: bytes, starts: Ints, size: int) -> np.ndarray:
+    """The `size` bytes at each start, as the rows of a new array."""
+    windows = np.ndarray((len(buffer) - size + 1,), f"V{size}", buffer, strides=(1,))
+    return windows[starts].view(np.uint8).reshape(len(starts), size)
+
+
+def write_archive(target: Target, runs: Iterable[Run]) -> None:
+    """Writes a vector for each key, and the scp file if the target names one."""
+    if target.plain and target.name.lower().endswith(".scp"):
+        raise DaadaptError(f"an scp file needs an archive: write ark,scp:FILE.ark,{target.name}")
+    if target.index and not is_plain_output(target.name):
+        raise DaadaptError(f"an scp file cannot point into '{target.name}'; name a plain file")
+    if target.index and os.path.realpath(target.index) == os.path.realpath(target.name):
+        raise DaadaptError(f"{target.name} cannot be both the archive and its scp file")
+    with ExitStack() as stack:
+        # Opened first, so that it appears last: an index never points into a missing archive.
+        index = stack.enter_context(open_output(target.index)) if target.index else None
+        archive = stack.enter_context(open_output(target.name))
+        written, path = 0, os.fsencode(target.name)
+        for ids, rows in runs:
+            keys = [key.encode() for key in ids]
+            entries = _encode_entries(keys, rows, target.text)
+            written_before, written = written, written + archive.write(b"".join(entries))
+            if index:
+                starts = accumulate(map(len, entries), initial=written_before)
+                index.writelines(
+                    b"%b %b:%d\n" % (key, path, start + len(key) + 1)
+                    for key, start in zip(keys, starts, strict=False)
+                )
+        if index:
+            index.flush()  # a full disk must show before either file is replaced
+
+
+def _encode_entries(keys: list[bytes], rows: Floats, text: bool) -> list[bytes]:
+    if text:
+        return [b"%b  [ %b]\n" % entry for entry in zip(keys, text_rows(rows), strict=True)]
+    header = b" " + BINARY + binary_header(rows.dtype, rows.shape[1:])
+    rows = np.ascontiguousarray(rows)
+    return [b"".join((key, header, row.data)) for key, row in zip(keys, rows, strict=True)]
+
+
+def _read_key(scanner: Scanner) -> str:
+    match = scanner.accept(_KEY)
+    if not match:
+        raise scanner.unexpected("an archive entry (a key, a space and an object)")
+    scanner.key = _decode_keys(scanner, [match[1]])[0]
+    return scanner.key
+
+
+def _decode_keys(scanner: Scanner, keys: list[bytes]) -> list[str]:
+    try:
+        return b" ".join(keys).decode().split(" ")
+    except UnicodeDecodeError as error:
+        key = keys[error.object.count(b" ", 0, error.start)]
+        raise scanner.error(f"the key {repr(key[:60])[1:]} is not UTF-8 text") from error
+
+
+def _read_run(scanner: Scanner) -> Run | None:
+    """The whole entries ahead that share one binary header. All else is left to `read_row`."""
+    if not (first := scanner.match(_ROW_ENTRY)):
+        return None
+    header = first[1]
+    dtype, size = row_layout(header)
+    if not 0 < size < _BYTES_PER_RUN // 2:
+        return None
+    scanner.fill(_BYTES_PER_RUN)
+    # One search finds all the keys: `.{size}` jumps over the values in constant time, and `.+`
+    # swallows everything from the first entry that does not fit, leaving an empty key.
+    entry = re.compile(rb"(%b) %b.{%d}|.+" % (KEY_PATTERN, re.escape(header), size), re.DOTALL)
+    keys = entry.findall(scanner.buffer, scanner.position)
+    if not keys[-1]:
+        keys.pop()
+    if not keys:
+        return None
+    lengths = np.fromiter(map(len, keys), np.int64, len(keys)) + (1 + len(header) + size)
+    ends = scanner.position + np.cumsum(lengths)
+    scanner.position = int(ends[-1])
+    return _decode_keys(scanner, keys), gather(scanner.buffer, ends - size, size).view(dtype)

@@ -1,0 +1,172 @@
+"""Score matrices, streamed in blocks of rows.
+
+Ours carry their ids. In an archive they are a vector for each row, under the row's id; unless the
+columns have the rows' ids, an empty vector for each column's id comes first. Kaldi's own are a
+matrix for each recording, without ids.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from daadapt.arrays import Floats, blocks
+from daadapt.errors import DaadaptError
+from daadapt.io import hdf5
+from daadapt.io.archives import Run, write_archive
+from daadapt.io.containers import SCP_START, is_archive, read_entries, read_runs
+from daadapt.io.hdf5_trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
+from daadapt.io.kaldi_objects import read_array
+from daadapt.io.scanner import scan
+from daadapt.io.specifiers import Source, parse_source, parse_target
+from daadapt.io.streams import Name
+from daadapt.io.vectors import check_distinct
+
+VALUES_PER_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMatrix:
+    """`name` is the recording of one of Kaldi's matrices, and otherwise the file."""
+
+    name: str
+    shape: tuple[int, int]
+    row_ids: list[str] | None
+    column_ids: list[str] | None
+    _read: Callable[[], Iterable[Floats]]
+
+    def blocks(self) -> Iterator[Floats]:
+        """Consecutive blocks of rows, all finite. It may be called more than once."""
+        start = 0
+        for rows in self._read():
+            if not np.isfinite(rows).all():
+                row, column = np.argwhere(~np.isfinite(rows))[0] + (start, 0)
+                pair = f"row {row + 1} and column {column + 1}"
+                if self.row_ids and self.column_ids:
+                    pair = f"{self.row_ids[row]!r} and {self.column_ids[column]!r}"
+                raise DaadaptError(f"{self.name}: the score of {pair} is NaN or infinite")
+            start += len(rows)
+            yield rows
+
+
+def write_matrix(
+    specifier: Name, row_ids: Sequence[str], column_ids: Sequence[str], row_blocks: Iterable[Floats]
+) -> None:
+    """Writes float32 scores: HDF5 to a plain name that ends in .h5 or .hdf5, else an archive."""
+    target = parse_target(specifier)
+    if target.hdf5:
+        ids = {ROW_IDS: hdf5.encode_strings(row_ids), COLUMN_IDS: hdf5.encode_strings(column_ids)}
+        shape = len(row_ids), len(column_ids)
+        hdf5.write_hdf5(
+            target.name, "scores", ids, hdf5.StreamedMatrix(SCORES, shape, np.float32, row_blocks)
+        )
+        return
+
+    def runs() -> Iterator[Run]:
+        if list(column_ids) != list(row_ids):
+            yield list(column_ids), np.empty((len(column_ids), 0), np.float32)
+        start = 0
+        for rows in row_blocks:
+            yield list(row_ids[start : start + len(rows)]), np.asarray(rows, np.float32)
+            start += len(rows)
+
+    write_archive(target, runs())
+
+
+def is_matrix_file(specifier: Name) -> bool:
+    """Whether scores are a matrix rather than a list. A pipe is one if it has `ark:` before it.
+
+    To have a pipe's content decide, pass `parse_source(name).kept()` here and to the reader.
+    """
+    source = parse_source(specifier)
+    if source.kind == "scp":
+        return True
+    if not (source.can_reread or source.name.lower().endswith(".gz")):
+        return source.kind is not None
+    with scan(source) as scanner:
+        if not hdf5.is_hdf5(scanner):
+            return is_archive(scanner) or bool(scanner.match(SCP_START))
+        with hdf5.read_hdf5(scanner) as reader:
+            return is_whole_matrix(reader)
+
+
+def read_matrices(specifier: Name, *, allow_commands: bool = False) -> Iterator[ScoreMatrix]:
+    """Our one matrix, or each of Kaldi's."""
+    source = parse_source(specifier).kept()
+    with scan(source) as scanner:
+        if hdf5.is_hdf5(scanner):
+            with hdf5.read_hdf5(scanner) as reader:
+                row_ids, column_ids = read_axes(reader, SCORES)
+                if not is_whole_matrix(reader):
+                    raise reader.error("some pairs have no score, but a whole matrix is needed")
+            yield _with_ids(source, row_ids, column_ids, partial(_hdf5_blocks, source))
+            return
+        entries = read_entries(scanner, source, read_array, allow_commands)
+        if (first := next(entries, None)) is None:
+            raise DaadaptError(f"{source} holds no scores; check the step that made it")
+        if first[1].ndim == 2:
+            yield from _kaldi_matrices(chain([first], entries), source)
+            return
+    yield _matrix_of_rows(source, allow_commands)
+
+
+def _with_ids(
+    source: Source, row_ids: list[str], column_ids: list[str], read: Callable[[], Iterable[Floats]]
+) -> ScoreMatrix:
+    check_distinct(row_ids, source)
+    check_distinct(column_ids, source)
+    return ScoreMatrix(str(source), (len(row_ids), len(column_ids)), row_ids, column_ids, read)
+
+
+def _hdf5_blocks(source: Source) -> Iterator[Floats]:
+    with scan(source) as scanner, hdf5.read_hdf5(scanner) as reader:
+        yield from reader.row_blocks(SCORES)
+
+
+def _kaldi_matrices(entries: Iterable[tuple[str, Floats]], source: Source) -> Iterator[ScoreMatrix]:
+    recordings = []
+    for key, scores in entries:
+        if scores.ndim != 2 or not scores.size:
+            raise DaadaptError(f"{source}: the entry {key!r} is not a matrix of scores")
+        recordings.append(key)
+        rows = [scores[block] for block in blocks(len(scores), VALUES_PER_BLOCK // scores.shape[1])]
+        yield ScoreMatrix(key, (len(scores), scores.shape[1]), None, None, rows.copy)
+    check_distinct(recordings, source)
+
+
+def _matrix_of_rows(source: Source, allow_commands: bool) -> ScoreMatrix:
+    def runs() -> Iterator[Run]:
+        with scan(source) as scanner:
+            yield from read_runs(scanner, source, allow_commands)
+
+    def row_blocks() -> Iterator[Floats]:
+        parts: list[Floats] = []
+        held = 0
+        for _, rows in runs():
+            if held >= VALUES_PER_BLOCK:
+                yield np.concatenate(parts)
+                parts, held = [], 0
+            if rows.size:
+                parts.append(rows)
+                held += rows.size
+        yield np.concatenate(parts)
+
+    row_ids: list[str] = []
+    column_ids: list[str] = []
+    widths = set()
+    for ids, rows in runs():
+        if rows.size or row_ids:
+            row_ids += ids
+            widths.add(rows.shape[1])
+        else:
+            column_ids += ids
+    column_ids = column_ids or row_ids
+    if widths != {len(column_ids)}:
+        raise DaadaptError(
+            f"{source} is not a whole score matrix: it has {len(row_ids):,} rows of "
+            f"{sorted(widths)[:3]} values for {len(column_ids):,} columns; give the output of "
+            "score-matrix"
+        )
+    return _with_ids(source, row_ids, column_ids, row_blocks)

@@ -1,0 +1,166 @@
+"""Model files: our own HDF5, which holds the preprocessing too, and Kaldi's <Plda>."""
+
+import json
+import re
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.errors import DaadaptError
+from daadapt.io import hdf5
+from daadapt.io.kaldi_objects import BINARY, encode_array, read_array, read_binary_mark
+from daadapt.io.scanner import Scanner, scan
+from daadapt.io.specifiers import parse_source
+from daadapt.io.streams import Name, open_output
+from daadapt.plda.model import Model, Plda, ScoringMode
+from daadapt.plda.preprocessing import LengthNormalise, Project, Step, Subtract
+
+KALDI_PLDA_START = re.compile(rb"(?:\0B|\s*)<Plda>")
+LARGEST_PARAMETER = 1e30
+
+_OPENING_TAG = re.compile(rb"\s*<Plda>\s")
+_CLOSING_TAG = re.compile(rb"\s*</Plda>")
+
+
+class ModelFormat(StrEnum):
+    HDF5 = "hdf5"
+    KALDI = "kaldi"
+    KALDI_TEXT = "kaldi-text"
+
+
+def read_model(name: Name) -> tuple[Model, ModelFormat]:
+    """A checked model, and the format that it was in."""
+    with scan(parse_source(name)) as scanner:
+        if hdf5.is_hdf5(scanner):
+            with hdf5.read_hdf5(scanner) as reader:
+                model, format = _read_ours(reader), ModelFormat.HDF5
+        else:
+            model, format = _read_kaldi(scanner)
+    check_model(model, scanner.name)
+    return model, format
+
+
+def write_model(name: Name, model: Model, format: ModelFormat = ModelFormat.HDF5) -> None:
+    """Kaldi's formats hold only the PLDA, so they refuse a model that has preprocessing."""
+    check_model(model, f"the model for {name}")
+    if format == ModelFormat.HDF5:
+        hdf5.write_hdf5(name, "model", _datasets(model))
+        return
+    if model.chain:
+        raise DaadaptError(
+            f"{name}: a Kaldi <Plda> cannot hold this model's preprocessing; write HDF5, then "
+            "use `daadapt convert --format kaldi`"
+        )
+    text, plda = format == ModelFormat.KALDI_TEXT, model.plda
+    arrays = [np.asarray(array, np.float64) for array in (plda.mean, plda.transform, plda.psi)]
+    body = b"".join(encode_array(array, text=text) for array in arrays)
+    with open_output(name) as file:
+        file.write(b"%b<Plda> %b</Plda> " % (b"" if text else BINARY, body))
+
+
+def sorted_plda(mean: Floats, transform: Floats, psi: Floats) -> Plda:
+    """Another program's parameters, with psi in the descending order that scoring relies on."""
+    mean, transform, psi = (np.asarray(array, np.float64) for array in (mean, transform, psi))
+    if psi.ndim != 1 or transform.shape != (len(psi), len(psi)):
+        return Plda(mean, transform, psi)  # for `check_model` to refuse
+    order = np.argsort(-psi, kind="stable")
+    return Plda(mean, transform[order], psi[order])
+
+
+def check_model(model: Model, name: str) -> None:
+    """Refuses parameters that do not fit together or could not give finite scores."""
+    if fault := _fault(model):
+        raise DaadaptError(f"{name}: {fault}; this is not a usable model")
+
+
+def _fault(model: Model) -> str | None:
+    plda = model.plda
+    parameters = [plda.mean, plda.transform, plda.psi]
+    shapes, dim = [array.shape for array in parameters], plda.mean.size
+    if not dim or shapes != [(dim,), (dim, dim), (dim,)]:
+        return f"the PLDA's mean, transform and psi have the shapes {shapes}"
+    parameters += [_parameter(step)[1] for step in model.chain]
+    if not all((np.abs(array) < LARGEST_PARAMETER).all() for array in parameters):
+        return "a parameter is NaN, infinite or absurdly large"
+    if plda.psi[-1] < 0 or (plda.psi[1:] > plda.psi[:-1]).any():
+        return "the between-speaker variances (psi) must be non-negative and descending"
+    if not plda.transform.any(axis=0).all() or not plda.transform.any(axis=1).all():
+        return "the PLDA's transform is singular"
+    for step in reversed(model.chain):
+        if isinstance(step, LengthNormalise):
+            if step.length <= 0:
+                return f"it normalises vectors to the length {step.length}"
+            continue
+        kind, array = _parameter(step)
+        if len(array) != dim:
+            return f"its step '{kind}' gives {len(array)} dimensions where the next takes {dim}"
+        dim = array.shape[-1]
+    return None
+
+
+def _parameter(step: Step) -> tuple[str, Floats]:
+    if isinstance(step, Subtract):
+        return "subtract", step.mean
+    if isinstance(step, Project):
+        return "project", step.matrix
+    return "length-normalise", np.asarray(step.length, np.float64)
+
+
+def _datasets(model: Model) -> dict[str, Any]:
+    steps = [_parameter(step) for step in model.chain]
+    notes = json.dumps(dict(model.notes), default=lambda number: number.tolist())
+    return {
+        "plda/mean": model.plda.mean,
+        "plda/transform": model.plda.transform,
+        "plda/psi": model.plda.psi,
+        "chain/steps": hdf5.encode_strings([kind for kind, _ in steps]),
+        **{f"chain/{index}": array for index, (_, array) in enumerate(steps)},
+        "scoring": hdf5.encode_strings([model.scoring]),
+        "notes": hdf5.encode_strings([notes]),
+    }
+
+
+def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
+    if reader.kind is None:
+        raise reader.error(
+            "this HDF5 file is not a daadapt model; `daadapt info` says what it is, and "
+            "`daadapt convert` imports WeSpeaker's and VBx's models"
+        )
+    if reader.kind != "model":
+        raise reader.error(f"this is a {reader.kind} file, but a model is needed")
+
+    def doubles(path: str, ndim: int) -> Floats:
+        return np.asarray(reader.floats(path, ndim), np.float64)
+
+    def step(kind: str, path: str) -> Step:
+        if kind == "subtract":
+            return Subtract(doubles(path, 1))
+        if kind == "project":
+            return Project(doubles(path, 2))
+        if kind == "length-normalise":
+            return LengthNormalise(float(doubles(path, 0)))
+        raise reader.error(f"unknown preprocessing step {kind!r}; upgrade daadapt")
+
+    kinds = reader.strings("chain/steps")
+    notes = json.loads("".join(reader.strings("notes")))
+    if not isinstance(notes, dict):
+        raise reader.error("the notes are not a JSON object; make the model again")
+    return Model(
+        Plda(doubles("plda/mean", 1), doubles("plda/transform", 2), doubles("plda/psi", 1)),
+        tuple(step(kind, f"chain/{index}") for index, kind in enumerate(kinds)),
+        ScoringMode("".join(reader.strings("scoring"))),
+        notes,
+    )
+
+
+def _read_kaldi(scanner: Scanner) -> tuple[Model, ModelFormat]:
+    binary = read_binary_mark(scanner)
+    if not scanner.accept(_OPENING_TAG):
+        raise scanner.unexpected("a model (daadapt's HDF5 or Kaldi's <Plda>)")
+    plda = sorted_plda(*(read_array(scanner, binary) for _ in range(3)))
+    if not scanner.accept(_CLOSING_TAG):
+        raise scanner.unexpected("</Plda>")
+    format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
+    return Model(plda, scoring=ScoringMode.KALDI), format
