@@ -160,7 +160,7 @@ class Corpus:
 
 
 def simulate(
-    sizes: Sizes = Sizes(),  # noqa: B008
+    sizes: Sizes = Sizes(),
     dim: int = 600,
     seed: int = 0,
     population: Population = PRESETS["challenge"],

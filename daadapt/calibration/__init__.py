@@ -1,0 +1,16 @@
+"""Turning scores into log-likelihood ratios, with labels or without."""
+
+from daadapt.calibration.affine import Calibration, bayes_threshold
+from daadapt.calibration.histogram import Histogram
+from daadapt.calibration.logistic import fit_logistic
+from daadapt.calibration.mixture import DegenerateFitError, MixtureFit, fit_tied_gaussians
+
+__all__ = [
+    "Calibration",
+    "DegenerateFitError",
+    "Histogram",
+    "MixtureFit",
+    "bayes_threshold",
+    "fit_logistic",
+    "fit_tied_gaussians",
+]

@@ -1,0 +1,159 @@
+"""Calibration without labels: two tied Gaussians, fitted to the scores by maximum likelihood.
+
+The method is Brümmer and Garcia-Romero's (2014). With one variance for both classes the LLR is
+affine, and the mixture's log density at a score x is, up to a constant,
+
+    log(1 + exp(slope x + intercept)) + b x + a x^2,
+
+where slope x + intercept is the posterior log odds of a target. That form is fitted here, by
+Fisher scoring: EM needs thousands of steps when targets are rare.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.calibration.affine import Calibration, bayes_threshold
+from daadapt.calibration.histogram import Histogram
+from daadapt.errors import DaadaptError
+
+STARTING_SHARES = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
+MOST_STEPS = 150
+FREE_DEGREE = 8  # of the polynomial whose gain over a x^2 + b x measures the misfit
+
+# Log-likelihood gains, in nats over all the scores.
+CHANCE_GAIN = 15.0  # six more parameters gain this much by chance once in 25,000 fits
+DECISIVE_GAIN = 200.0  # with this much gain from the second Gaussian, a real misfit would show
+# A fit to scores that are not quite Gaussian is used only within these limits.
+MOST_MISFIT = 0.1  # as a share of what the second Gaussian gains
+MOST_TARGET_SHARE = 0.25  # unless the two are as far apart as
+CLEAR_SEPARATION = 4.5
+FEWEST_IN_A_CLASS = 10
+
+
+class DegenerateFitError(DaadaptError):
+    """The best fit's two components are not targets and non-targets."""
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    calibration: Calibration
+    target_share: float
+    separation: float  # d': the distance between the two means, in standard deviations
+    is_gaussian: bool  # the scores are enough to show a misfit, and show none
+
+
+class _State(NamedTuple):
+    parameters: Floats  # slope, intercept, then a weight for each row of the basis
+    log_likelihood: float
+    mass: Floats  # of each bin
+    posterior: Floats  # of a target, in each bin
+
+
+def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
+    """The best fit from several starts. DegenerateFitError gives the cause if it is of no use."""
+    if (distinct := np.count_nonzero(histogram.counts)) <= FREE_DEGREE + 2:
+        raise DegenerateFitError(
+            f"the {histogram.total} scores are constant or nearly so ({distinct} distinct values), "
+            "which two Gaussians cannot describe"
+        )
+    # Empty bins on both sides tell the fit that no score lies there.
+    padded = histogram.padded(len(histogram.counts) // 4)
+    counts, centres = padded.counts.astype(np.float64), padded.centres
+    mean = np.average(centres, weights=counts)
+    deviation = np.sqrt(np.average((centres - mean) ** 2, weights=counts))
+    x = (centres - mean) / deviation
+
+    basis = np.array([x, x * x])
+    starts = [_start(x, counts, share) for share in STARTING_SHARES]
+    best = max((_climb(x, counts, basis, start) for start in starts), key=lambda s: s[1])
+    polynomials = np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, len(x)), FREE_DEGREE).T[3:]
+    start = np.pad(best.parameters, (0, len(polynomials)))
+    free = _climb(x, counts, np.vstack([basis, polynomials]), start)
+    single = _state(x, counts, basis, np.array([0, 0, 0, -0.5]))
+    gain = best.log_likelihood - single.log_likelihood
+    misfit = free.log_likelihood - best.log_likelihood
+
+    slope, intercept, _, curvature = best.parameters
+    share = float(best.mass @ best.posterior)
+    if slope < 0:  # the same mixture with the components' names swapped
+        slope, intercept, share = -slope, -intercept, 1 - share
+    if gain < CHANCE_GAIN or curvature >= 0:
+        raise DegenerateFitError(
+            f"two Gaussians describe the {histogram.total} scores no better than one, so there are "
+            "no targets, or too few to stand out"
+        )
+    if min(share, 1 - share) * histogram.total < FEWEST_IN_A_CLASS:
+        raise DegenerateFitError(
+            f"one of the two Gaussians holds only a few outliers among the {histogram.total} scores"
+        )
+    scale = float(slope / deviation)
+    fit = MixtureFit(
+        Calibration(scale, float(intercept + bayes_threshold(share) - scale * mean)),
+        share,
+        separation=float(slope / np.sqrt(-2 * curvature)),
+        is_gaussian=misfit < CHANCE_GAIN and gain > DECISIVE_GAIN,
+    )
+    _check_shape(fit, max(misfit - CHANCE_GAIN, 0) / gain)
+    return fit
+
+
+def _check_shape(fit: MixtureFit, relative_misfit: float) -> None:
+    if fit.is_gaussian:
+        return
+    found = (
+        f"the best two-Gaussian fit calls {fit.target_share:.1%} of the scores targets, "
+        f"{fit.separation:.1f} deviations above the rest"
+    )
+    if fit.target_share > MOST_TARGET_SHARE and fit.separation < CLEAR_SEPARATION:
+        raise DegenerateFitError(
+            f"{found}: it models the non-targets' skew, or groups such as genders, not speakers"
+        )
+    if relative_misfit > MOST_MISFIT:
+        raise DegenerateFitError(
+            f"{found}, but the scores are too skewed or heavy-tailed for it: a freer shape gains "
+            f"{relative_misfit:.0%} as much again as the second Gaussian did"
+        )
+
+
+def _start(x: Floats, counts: Floats, share: float) -> Floats:
+    """The parameters if the highest `share` of the standardised scores were the targets."""
+    above = np.diff(np.maximum(np.cumsum(counts) / counts.sum() - (1 - share), 0), prepend=0)
+    high = above @ x / share
+    low = -high * share / (1 - share)
+    variance = max(1 - share * high**2 - (1 - share) * low**2, 1e-6)
+    slope = (high - low) / variance
+    intercept = -slope * (high + low) / 2 - bayes_threshold(share)
+    return np.array([slope, intercept, low / variance, -0.5 / variance])
+
+
+def _state(x: Floats, counts: Floats, basis: Floats, parameters: Floats) -> _State:
+    odds = parameters[0] * x + parameters[1]
+    softplus = np.logaddexp(0, odds)
+    log_mass = softplus + parameters[2:] @ basis
+    log_mass -= log_mass.max()
+    mass = np.exp(log_mass)
+    log_likelihood = float(counts @ (log_mass - np.log(mass.sum())))
+    return _State(parameters, log_likelihood, mass / mass.sum(), np.exp(odds - softplus))
+
+
+def _climb(x: Floats, counts: Floats, basis: Floats, start: Floats) -> _State:
+    """The nearest maximum, by Fisher scoring with Levenberg and Marquardt's damping."""
+    state, damping = _state(x, counts, basis, start), 1e-3
+    for _ in range(MOST_STEPS):
+        slopes = np.vstack([state.posterior * x, state.posterior, basis])
+        slopes -= (slopes @ state.mass)[:, None]
+        gradient = slopes @ counts
+        information = counts.sum() * (slopes * state.mass) @ slopes.T
+        ridge = damping * np.diag(information.diagonal() + 1e-9)
+        step = np.linalg.solve(information + ridge, gradient)
+        if step @ gradient < 1e-6:
+            break
+        trial = _state(x, counts, basis, state.parameters + step)
+        if trial.log_likelihood > state.log_likelihood:
+            state, damping = trial, max(damping / 5, 1e-12)
+        else:
+            damping *= 5
+    return state
