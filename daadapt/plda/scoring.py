@@ -27,29 +27,26 @@ PRODUCT_COST = 1 / 12
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """Enrolment models or test vectors in the diagonal space, and how many vectors each averages."""
+    """Enrolment models or test vectors in the diagonal space, and how many each averages."""
 
     z: Floats
     counts: Ints
 
     @classmethod
-    def of(cls, model: Model, vectors: Floats, counts: Ints | None = None) -> Self:
-        """Raw vectors. With `counts`, each is the mean of that many (Kaldi's --num-utts)."""
-        counts = np.ones(len(vectors), np.intp) if counts is None else counts
-        z = np.empty((len(vectors), model.plda.rank))
+    def of(
+        cls, model: Model, vectors: Floats, counts: Ints | None = None, rows: Ints | None = None
+    ) -> Self:
+        """Raw vectors, or those in `rows`, each the mean of `counts` (Kaldi's --num-utts)."""
+        chosen = np.arange(len(vectors)) if rows is None else rows
+        counts = np.ones(len(chosen), np.intp) if counts is None else counts
+        z = np.empty((len(chosen), model.plda.rank))
 
         def fill(task: tuple[int, Ints]) -> None:
-            count, rows = task
-            z[rows] = diagonal_coordinates(model, model.preprocess(vectors[rows]), count)
+            count, block = task
+            z[block] = diagonal_coordinates(model, model.preprocess(vectors[chosen[block]]), count)
 
         list(parallel_map(fill, _blocks_by_count(counts, ROWS_PER_BLOCK)))
         return cls(z, counts)
-
-    @classmethod
-    def averaged(cls, model: Model, vectors: Floats, speakers: Ints) -> Self:
-        """Each speaker's raw vectors averaged, then scored as one vector."""
-        _, counts, sums = sum_by_label(vectors, speakers)
-        return cls.of(model, sums / counts[:, None])
 
     @classmethod
     def exact(cls, model: Model, vectors: Floats, speakers: Ints) -> Self:
@@ -116,7 +113,9 @@ def score_sides(model: Model, enrol: Side, test: Side, enrol_rows: Ints, test_ro
     scores = np.empty(len(enrol_rows))
     row_blocks = list(blocks(len(enrol), ENROL_ROWS_PER_TRIAL_BLOCK))
     # Small integers, which numpy sorts in linear time.
-    block_of = (enrol_rows // ENROL_ROWS_PER_TRIAL_BLOCK).astype(np.min_scalar_type(len(row_blocks)))
+    block_of = (enrol_rows // ENROL_ROWS_PER_TRIAL_BLOCK).astype(
+        np.min_scalar_type(len(row_blocks))
+    )
     ends = np.cumsum(np.bincount(block_of, minlength=len(row_blocks)))
     trial_blocks = np.split(np.argsort(block_of, kind="stable"), ends[:-1])
 

@@ -156,9 +156,12 @@ def _lda(stats: SpeakerStats, dim: int) -> Floats:
     """The most telling directions, scaled to unit within-speaker variance as Kaldi's are."""
     whitener = _whitener(stats.total_cov)
     white = stats.projected(whitener)
-    # With too few vectors, speakers seem not to vary at all in some directions.
-    within_cov = white.within_scatter / white.num_vectors + 1e-3 * np.eye(white.dim)
-    directions, _, _ = diagonalise(within_cov, white.between_scatter)
+    # With few vectors, speakers seem not to vary at all in some directions, and LDA would pick
+    # just those. Extra weight on the diagonal prevents it, and vanishes for a set of usual size.
+    scarcity = min(1, (white.dim / max(stats.num_vectors - stats.num_speakers, 1)) ** 2)
+    ridge = (whitener * np.diag(stats.within_scatter)) @ whitener.T
+    within_cov = (white.within_scatter + scarcity * ridge) / white.num_vectors
+    directions, _, _ = diagonalise(within_cov + 1e-9 * np.eye(white.dim), white.between_scatter)
     return directions[: _capped("LDA dimension", dim, white)] @ whitener
 
 
