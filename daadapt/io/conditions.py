@@ -25,7 +25,7 @@ def rows_by_column(trials: Trials, heading: str, key_name: str) -> dict[str, Int
 
 
 def rows_by_table(ids: Sequence[str], codes: Ints, name: str, key_name: str) -> dict[str, Ints]:
-    """The trials, given as `codes` into one side's `ids`, with each value of an `id value` table."""
+    """The trials with each value of an `id value` table. `codes` index one side's `ids`."""
     table = read_values(name)
     values = list(table.values())
     rows = rows_of(ids, list(table), key_name, name)

@@ -1,9 +1,13 @@
-"""Many floats as text at once: what `%.7g` prints, several times faster."""
+"""Many floats to and from text at once, several times faster than one by one."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from daadapt.arrays import Floats
+
+_MAX_WHOLE_DIGITS = 19  # what 64 bits hold
+_MAX_PLACES = _MAX_WHOLE_DIGITS + len("-.")
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(_MAX_PLACES)])
 
 DIGITS = 7
 _LOWEST_EXPONENT = -4  # below this, and from DIGITS up, %g uses scientific notation
@@ -14,8 +18,31 @@ _PREFIXES = np.array(
 )
 
 
+def parse_decimals(texts: NDArray[np.bytes_]) -> Floats:
+    """Each text's value, or NaN. Exact up to 15 digits, and to within a last bit beyond."""
+    places = np.ascontiguousarray(texts[:, None].view(np.uint8)[:, :_MAX_PLACES].T)
+    negative = places[0] == ord("-")
+    places[0] *= ~negative
+    whole = np.zeros(len(texts), np.uint64)
+    digit_count, point_count, decimals = np.zeros((3, len(texts)), np.uint8)
+    for characters in places[places.any(axis=1)]:
+        digits = characters - np.uint8(ord("0"))
+        is_digit = digits < 10
+        whole *= 1 + np.uint8(9) * is_digit
+        whole += digits * is_digit
+        digit_count += is_digit
+        decimals += is_digit & (point_count > 0)
+        point_count += characters == ord(".")
+    values: Floats = whole / _POWERS_OF_TEN.take(decimals) * (1 - np.int8(2) * negative)
+
+    plain = (digit_count + point_count + negative == np.strings.str_len(texts)) & (point_count < 2)
+    others = np.flatnonzero(~plain | (digit_count == 0) | (digit_count > _MAX_WHOLE_DIGITS))
+    values[others] = [_float_or_nan(text) for text in texts[others].tolist()]
+    return values
+
+
 def padded_decimals(values: Floats) -> NDArray[np.bytes_]:
-    """Each value's text, with zero bytes among its characters that the caller must delete."""
+    """What `%.7g` prints, with zero bytes among the characters that the caller must delete."""
     values = values.astype(np.float64)
     with np.errstate(all="ignore"):
         exponents = np.floor(np.log10(np.abs(values))).astype(np.int8)
@@ -39,3 +66,10 @@ def padded_decimals(values: Floats) -> NDArray[np.bytes_]:
     texts = np.ascontiguousarray(characters).view(f"S{characters.shape[1]}")[:, 0]
     texts[~plain] = [b"%.*g" % (DIGITS, value) for value in values[~plain].tolist()]
     return texts
+
+
+def _float_or_nan(text: bytes) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from daadapt.arrays import Floats, Ints
 from daadapt.errors import DaadaptError
+from daadapt.io.decimals import parse_decimals
 
 # One field a row, padded with zero bytes to whole 64-bit words.
 Packed: TypeAlias = NDArray[np.uint64]
@@ -24,7 +25,7 @@ MAX_FIELD_BYTES = 1024
 _WORD_BYTES = 8
 _SPACE, _NEWLINE, _TAB = b" \n\t"
 _COMMENT = re.compile(rb"^[ \t]*#(?:[ \t#].*)?$", re.MULTILINE)
-_CSV_LINE = re.compile(rb"\s*[^\s,;]+ *([,;])(?:[^\s]|(?<=[,;]) )*\s*")
+_CSV_LINE = re.compile(rb"[^\s,;]* *([,;]) *(?:[^\s,;]*(?: *[,;] *|\s*$))*+")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class Text:
     name: str
     data: bytes
     first_line: int
+
+    def as_cells(self) -> "Text":
+        """With tabs as the only separators: a space in a cell becomes `_`, an empty cell `-`."""
+        rows = (
+            [b"_".join(cell.split()) for cell in line.split(b"\t")]
+            for line in self.data.splitlines()
+        )
+        lines = (b" ".join(cell or b"-" for cell in row) if any(row) else b"" for row in rows)
+        return replace(self, data=b"\n".join(lines) + b"\n")
 
     def split(self) -> "Fields":
         characters = np.frombuffer(self.data, np.uint8)
@@ -78,7 +88,10 @@ class Fields:
         words = (self.data[start : start + length].decode() for start, length in spans)
         return [[next(words) for _ in range(width)] for width in self.widths[:count]]
 
-    def without_first_line(self) -> "Fields":
+    def without_line(self, number: int) -> "Fields":
+        """Drops the first line if it has this number, which is how a header is skipped."""
+        if not len(self.lines) or self.lines[0] != number:
+            return self
         skipped = self.widths[0]
         return replace(
             self,
@@ -103,11 +116,7 @@ class Fields:
     def numbers(self, index: int) -> Floats:
         """One column as finite floats."""
         texts = as_strings(self.column(index))
-        try:
-            with np.errstate(over="ignore"):
-                numbers = texts.astype(np.float64)
-        except ValueError:
-            numbers = np.array([_float_or_nan(text) for text in texts])
+        numbers = parse_decimals(texts)
         if not (finite := np.isfinite(numbers)).all():
             row = int(finite.argmin())
             raise self.error(
@@ -131,15 +140,18 @@ def as_strings(packed: Packed) -> NDArray[np.bytes_]:
 
 def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     """The stream in blocks of whole lines, with every separator a space, a tab or a newline."""
-    line, separators = 1, None
+    line, first_line = 1, None
     while data := stream.read(BLOCK_BYTES):
         if b"\0" in data:
             raise _not_text(name)
         data = _plain(data + stream.readline(), name)
-        if separators is None and data.strip():
-            separators = _other_separators(data.lstrip().partition(b"\n")[0])
-        if separators:
-            data = data.translate(bytes.maketrans(separators, b" " * len(separators)))
+        if first_line is None and data.strip():
+            first_line = data.lstrip().partition(b"\n")[0]
+        # The first line shows these habits of spreadsheets; elsewhere an id may hold the marks.
+        if first_line and first_line.count(b'"') > 1:
+            data = data.replace(b'"', b"")
+        if first_line and (csv := _CSV_LINE.fullmatch(first_line)):
+            data = data.replace(csv[1], b"\t")
         yield Text(name, data, line)
         line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
 
@@ -158,12 +170,6 @@ def _plain(data: bytes, name: str) -> bytes:
     return data if data.endswith(b"\n") else data + b"\n"
 
 
-def _other_separators(first_line: bytes) -> bytes:
-    """What separates fields besides white space. Elsewhere an id may hold these characters."""
-    csv = _CSV_LINE.fullmatch(first_line)
-    return (csv[1] if csv else b"") + (b'"' if first_line.count(b'"') > 1 else b"")
-
-
 def _not_text(name: str) -> DaadaptError:
     return DaadaptError(
         f"{name} is not a table of UTF-8 text; check the order of the arguments, or save it as "
@@ -175,10 +181,3 @@ def _not_text(name: str) -> DaadaptError:
 def _masks(size: int) -> Packed:
     """Row n keeps the first n of `size` bytes."""
     return (np.tri(size + 1, size, -1, np.uint8) * np.uint8(0xFF)).view(np.uint64)
-
-
-def _float_or_nan(text: bytes) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan

@@ -34,7 +34,7 @@ def rows_of(
     if len(absent := np.flatnonzero(rows == ABSENT)):
         raise DaadaptError(
             f"{len(absent)} of the {len(wanted_ids)} ids in {wanted_in} are missing from "
-            f"{available_in}: {samples(wanted_ids[row] for row in absent)}. Its "
+            f"{available_in}: {samples(wanted_ids[int(row)] for row in absent)}. Its "
             f"{len(available_ids)} ids look like {samples(available_ids)}. Spell the ids alike "
             "in both, or remove the lines that name the missing ones"
         )

@@ -164,25 +164,40 @@ def _parse_pairs(stream: BinaryIO, name: str) -> _Pairs:
     heads: list[str] = []
     tails: list[str] = []
     lines = []
+    header: list[str] = []
+    named: list[int] = []
     for text in read_text(stream, name):
         fields = text.split()
-        if not heads and len(fields.lines) and _is_header(fields.rows(1)[0]):
-            fields = fields.without_first_line()
+        if not header and len(fields.lines):
+            header = fields.rows(1)[0]
+            named = _named_columns(header)
+            fields = fields.without_line(fields.lines[0] if named else 0)
         if len(lone := np.flatnonzero(fields.widths == 1)):
             raise fields.error(
                 lone[0], "only one field; each line needs an id and at least one more field"
             )
         words = np.array(fields.words(), object)
         firsts = np.cumsum(fields.widths) - fields.widths
-        heads += np.repeat(words[firsts], fields.widths - 1).tolist()
-        tails += np.delete(words, firsts).tolist()
-        lines.append(np.repeat(fields.lines, fields.widths - 1))
+        if named and len(header) > 2:
+            if len(ragged := np.flatnonzero(fields.widths != len(header))):
+                raise fields.error(ragged[0], f"give the {len(header)} fields of the header")
+            heads += words[firsts + named[0]].tolist()
+            tails += words[firsts + named[1]].tolist()
+            lines.append(fields.lines)
+        else:
+            heads += np.repeat(words[firsts], fields.widths - 1).tolist()
+            tails += np.delete(words, firsts).tolist()
+            lines.append(np.repeat(fields.lines, fields.widths - 1))
     if not heads:
         raise DaadaptError(f"{name} is empty; check the step that wrote it")
     return _Pairs(name, heads, tails, np.concatenate(lines))
 
 
-def _is_header(row: list[str]) -> bool:
-    return len(row) == 2 and all(
-        _UTTERANCE_HEADING.fullmatch(word) or _OTHER_HEADING.fullmatch(word) for word in row
-    )
+def _named_columns(row: list[str]) -> list[int]:
+    """If the row is a header, the two columns that it names as ours, in the file's order."""
+    named = [
+        column
+        for column, word in enumerate(row)
+        if _UTTERANCE_HEADING.fullmatch(word) or _OTHER_HEADING.fullmatch(word)
+    ]
+    return named if len(named) == 2 else []

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 from daadapt.errors import DaadaptError
 
-IS_TARGET = {
-    **dict.fromkeys(["target", "tgt", "tar", "true", "same", "genuine", "1", "+1", "1.0"], True),
-    **dict.fromkeys(["nontarget", "non-target", "non_target", "non", "imp", "impostor"], False),
-    **dict.fromkeys(["imposter", "false", "different", "0", "-1", "0.0", "-1.0"], False),
+_LABEL_WORDS = {
+    **dict.fromkeys(["target", "tgt", "tar", "true", "same", "genuine"], 1),
+    **dict.fromkeys(["nontarget", "non-target", "non_target", "non", "imp", "impostor"], 0),
+    **dict.fromkeys(["imposter", "false", "different"], 0),
 }
+_LABEL_NUMBER = re.compile(r"([-+]?[01])([.,]0*)?(e[-+]?0+)?", re.I)
 _HEADINGS = {
     "enrol": r"(enroll?(ment)?|model|ref(erence)?)(id|file|utt)?|(utt|id|file|path|wav)1",
     "test": r"(test|seg(ment)?|probe|com)(id|file|utt|segment)?|(utt|id|file|path|wav)2",
@@ -23,7 +24,7 @@ _HEADINGS = {
     "score": r"llr|scores?",
 }
 # Separators count too, so that a decimal comma is reported in the column that it spoils.
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.I)
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.I)
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,22 @@ class Layout:
     side: int | None = None
 
 
+def label_value(field: str) -> int | None:
+    """1 for a target's label, 0 or -1 for a non-target's, and None for anything else."""
+    number = _LABEL_NUMBER.fullmatch(field)
+    return int(number[1]) if number else _LABEL_WORDS.get(field.lower())
+
+
 def is_header(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first of a table's first rows names the columns."""
-    roles = _roles(rows[0])
-    if "enrol" not in roles or "test" not in roles or any(map(_NUMBER.fullmatch, rows[0])):
+    roles, words = _roles(rows[0]), [word.lower() for word in rows[0]]
+    if "enrol" not in roles or "test" not in roles or any(map(_NUMBER.fullmatch, words)):
         return False
-    # `utt1 utt2` and `utt1 utt2 target` are as likely to be trials.
-    words = [word.lower() for word in rows[0]]
-    if any(word in IS_TARGET for word in words):
-        return "target" in words and any(map(_NUMBER.fullmatch, rows[-1][words.index("target") :]))
-    return len(roles) > 2 or not words[roles["enrol"]].endswith("1")
+    if "target" in words:  # a heading only above numbers
+        return any(map(_NUMBER.fullmatch, rows[-1][words.index("target") :][:1]))
+    if any(word in _LABEL_WORDS for word in words):
+        return False
+    return len(roles) > 2 or not words[roles["enrol"]].endswith("1")  # `utt1 utt2` is a trial
 
 
 def find_layout(head: Head, value: str, likeness: Sequence[int]) -> Layout:
@@ -85,15 +92,17 @@ def label_likeness(values: Iterable[str]) -> int:
     """2 for words such as `target`, 1 for digits, which could be ids, and 0 for anything else."""
     likeness = 1
     for value in values:
-        if value.lower() not in IS_TARGET:
+        if label_value(value) is None:
             return 0
-        if not _NUMBER.fullmatch(value):
+        if value.lower() in _LABEL_WORDS:
             likeness = 2
     return likeness
 
 
 def score_likeness(head: Head) -> list[int]:
     """By column: 2 for signed or fractional numbers, 1 for digits, which could be ids, else 0."""
+    if head.header:
+        return [0] * head.width
     likeness = []
     for sample in zip(*head.rows, strict=True):
         numbers = list(filter(_NUMBER.fullmatch, sample))
@@ -105,9 +114,14 @@ def score_likeness(head: Head) -> list[int]:
 def _roles(header: Sequence[str]) -> Mapping[str, int]:
     """The first column that bears each known heading."""
     words = [re.sub(r"[-_#]", "", word.lower()) for word in header]
-    return {
+    roles = {
         role: column
         for column, word in reversed(list(enumerate(words)))
         for role, pattern in _HEADINGS.items()
         if re.fullmatch(pattern, word)
     }
+    # Beside a named value, two more columns are the ids whatever they are called.
+    values = {roles[role] for role in ("label", "score") if role in roles}
+    if len(header) == 3 and len(values) == 1 and not roles.keys() & {"enrol", "test", "side"}:
+        roles["enrol"], roles["test"] = sorted({0, 1, 2} - values)
+    return roles

@@ -1,18 +1,23 @@
-"""Trial lists, keys and score lists, in the layouts that people have them in."""
+"""Trials, keys and scores from text lists or from matrices, and joining scores to trials by id."""
 
 import logging
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints, blocks
+from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
-from daadapt.io.decimals import padded_decimals
+from daadapt.io.hdf5_trials import MatrixTrials, is_hdf5_file, read_hdf5_trials
 from daadapt.io.ids import ABSENT, positions, rows_of, samples
-from daadapt.io.layouts import IS_TARGET, Head, Layout, find_layout, label_likeness, score_likeness
-from daadapt.io.specifiers import create_table
-from daadapt.io.tables import Table, read_table
-from daadapt.io.vocabulary import Column
+from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
+from daadapt.io.specifiers import Source, parse_source
+from daadapt.io.streams import Name
+from daadapt.io.trial_lists import (
+    Trials,
+    read_key_list,
+    read_score_list,
+    read_trial_list,
+    write_scores,
+)
 from daadapt.threads import parallel_map
 
 __all__ = [
@@ -28,63 +33,38 @@ __all__ = [
 
 log = logging.getLogger(__name__)
 
-_LINES_PER_WRITE = 1 << 14
-# A trial scored twice, in two blocks of a float32 product, differs by about this much.
-_SAME_SCORE = 1e-4
 
-
-@dataclass(frozen=True)
-class Trials:
-    """The distinct ids of each side, and for each trial an index into them.
-
-    `conditions` holds a key's other columns, by heading or else by number from 1.
-    """
-
-    enrol_ids: list[str]
-    test_ids: list[str]
-    enrol: Ints
-    test: Ints
-    conditions: dict[str, Column] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.enrol)
-
-    def describe(self, trial: int) -> str:
-        return f"{self.enrol_ids[self.enrol[trial]]} {self.test_ids[self.test[trial]]}"
-
-
-def read_trials(name: str) -> Trials:
+def read_trials(name: Name) -> Trials:
     """The trials of a trial list, a key or a score list."""
-    table = read_table(name)
-    # Digits alone are ids here, unless they are all 0 or 1.
-    first, _, *rest = (
-        max(label, score if score > 1 else 0)
-        for label, score in zip(_label_likeness(table), score_likeness(table.head), strict=True)
-    )
-    # Only whether the value comes before or after the ids matters, not which of several it is.
-    likeness = [first, 0, max(rest, default=0)] + [0] * len(rest)
-    return _trials(table, find_layout(table.head, "label", likeness))
+    return _pairs(read_hdf5_trials(name)) if is_hdf5_file(name) else read_trial_list(name)
 
 
-def read_key(name: str) -> tuple[Trials, Bools]:
-    """The trials, and whether each is a target. A repeated trial must keep its label."""
-    table = read_table(name)
-    layout = find_layout(table.head, "label", _label_likeness(table))
-    trials, is_target = _trials(table, layout), _labels(table, layout)
-    if repeats := _check_repeats(table, trials, is_target):
-        log.warning("%s repeats %d trials; each counts as often as it is listed", name, repeats)
-    return trials, is_target
+def read_key(name: Name) -> tuple[Trials, Bools]:
+    """The trials, and whether each is a target."""
+    if not is_hdf5_file(name):
+        return read_key_list(name)
+    key = read_hdf5_trials(name)
+    if key.is_target is None:
+        raise DaadaptError(f"{name} marks no non-target trials, so it is not a key; give the key")
+    return _pairs(key), key.is_target
 
 
-def read_scores(name: str) -> tuple[Trials, Floats]:
-    """The trials and their finite scores. A repeated trial must keep its score."""
-    table = read_table(name, _score_column)
-    trials = _trials(table, find_layout(table.head, "score", score_likeness(table.head)))
-    _check_repeats(table, trials, table.numbers)
-    return trials, table.numbers
+def read_scores(name: Name) -> tuple[Trials, Floats]:
+    """The trials and their scores, all finite. A matrix is read row by row."""
+    source = parse_source(name).kept()
+    if is_hdf5_file(source):
+        scored = read_hdf5_trials(source)
+        if scored.scores is None:
+            raise DaadaptError(f"{source} holds no scores; check the order of the arguments")
+        return _pairs(scored), scored.scores
+    if not is_matrix_file(source):
+        return read_score_list(source)
+    matrix, row_ids, column_ids = _matrix_with_ids(source)
+    enrol, test = np.indices(matrix.shape, np.int32).reshape(2, -1)
+    return Trials(row_ids, column_ids, enrol, test), np.concatenate(list(matrix.blocks())).ravel()
 
 
-def read_scored_key(scores_name: str, key_name: str) -> tuple[Trials, Floats, Bools]:
+def read_scored_key(scores_name: Name, key_name: Name) -> tuple[Trials, Floats, Bools]:
     """The key's trials, in its order, with their scores and labels. Both classes must occur."""
     trials, is_target = read_key(key_name)
     if is_target.all() or not is_target.any():
@@ -95,135 +75,81 @@ def read_scored_key(scores_name: str, key_name: str) -> tuple[Trials, Floats, Bo
     return trials, scores_for(trials, scores_name, key_name), is_target
 
 
-def scores_for(trials: Trials, scores_name: str, trials_name: str) -> Floats:
+def scores_for(trials: Trials, scores_name: Name, trials_name: Name) -> Floats:
     """The score of each trial, found by its ids. Scores of other trials are passed over."""
-    scored, scores = read_scores(scores_name)
+    source = parse_source(scores_name).kept()
+    if is_matrix_file(source):
+        return _pick_from_matrix(trials, source, str(trials_name))
+    scored, scores = read_scores(source)
     rows = _find(trials, scored)
     if len(unscored := np.flatnonzero(rows == ABSENT)):
         raise DaadaptError(
             f"{len(unscored)} of the {len(trials)} trials in {trials_name} have no score in "
-            f"{scores_name}: {samples(map(trials.describe, unscored))}. Its {len(scored)} trials "
-            f"look like {samples(map(scored.describe, range(len(scored))))}. Spell and order the "
-            "ids alike in both, and score every trial or remove it from the key"
+            f"{source}: {samples(map(trials.describe, unscored))}. Its {len(scored)} trials look "
+            f"like {samples(map(scored.describe, range(len(scored))))}. Spell the ids alike in "
+            "both, enrolment first, and score every trial or remove it from the key"
         )
     if len(scored) > len(trials):
-        log.info("%s scores %d trials; using the key's %d", scores_name, len(scored), len(trials))
-    return scores[rows]
+        log.info("%s scores %d trials; using the key's %d", source, len(scored), len(trials))
+    return scores.take(rows).astype(np.float64, copy=False)
 
 
-def write_scores(name: str, trials: Trials, scores: Floats) -> None:
-    """Writes `enrol test score` lines, with seven significant digits as Kaldi does."""
-    enrol_ids, test_ids = (
-        np.array([f"{one} ".encode() for one in ids], "S")
-        for ids in (trials.enrol_ids, trials.test_ids)
-    )
-
-    def lines(block: slice) -> bytes:
-        columns = [
-            enrol_ids.take(trials.enrol[block]),
-            test_ids.take(trials.test[block]),
-            padded_decimals(scores[block]),
-            np.full(block.stop - block.start, b"\n"),
-        ]
-        padded = np.hstack([column[:, None].view(np.uint8) for column in columns])
-        return padded.tobytes().translate(None, b"\0")
-
-    with create_table(name) as stream:
-        for text in parallel_map(lines, blocks(len(trials), _LINES_PER_WRITE)):
-            stream.write(text)
+def _pairs(matrix: MatrixTrials) -> Trials:
+    return Trials(matrix.enrol_ids, matrix.test_ids, matrix.enrol, matrix.test)
 
 
-def _label_likeness(table: Table) -> list[int]:
-    return [label_likeness(map(bytes.decode, column.distinct)) for column in table.columns.values()]
-
-
-def _score_column(head: Head) -> int:
-    column = find_layout(head, "score", score_likeness(head)).value
-    if column is None or any(label_likeness(row[-1:]) == 2 for row in head.rows if column == 0):
+def _matrix_with_ids(source: Source) -> tuple[ScoreMatrix, list[str], list[str]]:
+    matrix = next(read_matrices(source))
+    if matrix.row_ids is None or matrix.column_ids is None:
         raise DaadaptError(
-            f"{head.name} has no column of scores: it starts `{' '.join(head.rows[0])}`; give "
-            "lines `enrol test score`, and check the order of the arguments"
+            f"{source} holds Kaldi's matrices, which name no trials; give the output of "
+            "score-matrix, or lines `enrol test score`"
         )
-    return column
+    return matrix, matrix.row_ids, matrix.column_ids
 
 
-def _labels(table: Table, layout: Layout) -> Bools:
-    def known(column: Column) -> Bools:
-        return np.array([value.lower() in IS_TARGET for value in column.values])[column.codes]
-
-    index = layout.value
-    if index is None:  # blame the column that comes nearest
-        index = max(reversed(table.columns), key=lambda index: known(table.columns[index]).sum())
-    column = table.columns[index]
-    if layout.value is None or not known(column).all():
-        row = int(known(column).argmin())
-        raise table.error(
-            row,
-            f"{column.values[column.codes[row]]!r} is not a label; a key has lines `enrol test "
-            "target|nontarget` (or tgt|imp, or 1|0), under an optional header `enrol test label`",
-        )
-    if {"0", "-1"} <= set(column.values):
-        raise DaadaptError(f"{table.head.name} has both 0 and -1 as labels; use one of them")
-    return np.array([IS_TARGET[value.lower()] for value in column.values])[column.codes]
-
-
-def _trials(table: Table, layout: Layout) -> Trials:
-    enrol, test = table.columns[layout.enrol], table.columns[layout.test]
-    test_ids, test_codes = test.values, test.codes
-    side = None if layout.side is None else table.columns[layout.side]
-    if side and {value.upper() for value in side.values} != {"A"}:
-        # Kaldi's name for one side of a two-channel segment.
-        count = len(side.values)
-        pairs, codes = np.unique(test.codes.astype(np.int64) * count + side.codes, False, True)
-        test_ids = [f"{test_ids[n // count]}_{side.values[n % count].upper()}" for n in pairs]
-        test_codes = codes
-    headings = table.head.header or [str(index + 1) for index in range(table.head.width)]
-    conditions = {
-        headings[index]: column
-        for index, column in table.columns.items()
-        if index not in (layout.enrol, layout.test, layout.value)
-    }
-    return Trials(enrol.values, test_ids, enrol.codes, test_codes, conditions)
-
-
-def _pair_codes(enrol: Ints, test: Ints, test_count: int) -> Ints:
-    return enrol.astype(np.int64) * test_count + test
-
-
-def _check_repeats(table: Table, trials: Trials, values: Floats | Bools) -> int:
-    """The number of lines that repeat a trial. Each must repeat its value too."""
-    codes = _pair_codes(trials.enrol, trials.test, len(trials.test_ids))
-    if np.diff(np.sort(codes)).all():
-        return 0
-    order = np.argsort(codes, kind="stable")
-    repeats = np.flatnonzero(np.diff(codes[order]) == 0)
-    earlier, later = order[repeats], order[repeats + 1]
-    agree = np.isclose(values[earlier], values[later], _SAME_SCORE, _SAME_SCORE)
-    if not agree.all():
-        wrong = agree.argmin()
-        raise table.error(
-            later[wrong],
-            f"the trial {trials.describe(later[wrong])!r} has another "
-            f"{'label' if values.dtype == bool else 'score'} on line "
-            f"{table.lines[earlier[wrong]]}; keep one",
-        )
-    return len(repeats)
+def _pick_from_matrix(trials: Trials, source: Source, trials_name: str) -> Floats:
+    """Holds one block of the matrix at a time."""
+    matrix, row_ids, column_ids = _matrix_with_ids(source)
+    rows = rows_of(trials.enrol_ids, row_ids, trials_name, f"the rows of {source}")
+    columns = rows_of(trials.test_ids, column_ids, trials_name, f"the columns of {source}")
+    sorted_rows, order = _sorted_with_order(rows[trials.enrol])
+    scores, first_row = np.empty(len(trials)), 0
+    for block in matrix.blocks():
+        inside = slice(*np.searchsorted(sorted_rows, [first_row, first_row + len(block)]))
+        picked = order[inside]
+        scores[picked] = block[sorted_rows[inside] - first_row, columns[trials.test[picked]]]
+        first_row += len(block)
+    return scores
 
 
 def _find(wanted: Trials, available: Trials) -> Ints:
     """The row of each wanted trial among the available ones, or ABSENT."""
-    # Index 0 stands for every id that is not available, so its pairs match nothing.
-    enrol = positions(wanted.enrol_ids, available.enrol_ids) + 1
+    # A number for each pair of ids. Index 0 stands for an unavailable id, and matches nothing.
+    stride = len(available.test_ids) + 1
+    enrol = (positions(wanted.enrol_ids, available.enrol_ids) + 1) * stride
     test = positions(wanted.test_ids, available.test_ids) + 1
-    test_count = len(available.test_ids) + 1
-    wanted_codes = _pair_codes(enrol.take(wanted.enrol), test.take(wanted.test), test_count)
-    codes = _pair_codes(available.enrol + 1, available.test + 1, test_count)
-    if np.array_equal(wanted_codes, codes):
-        return np.arange(len(codes))
+    wanted_pairs = enrol.take(wanted.enrol) + test.take(wanted.test)
+    pairs: Ints = available.enrol.astype(np.int64) * stride + available.test + (stride + 1)
+    if np.array_equal(wanted_pairs, pairs):
+        return np.arange(len(pairs))
     # Searching in sorted order walks through memory once.
-    wanted_order, order = parallel_map(np.argsort, [wanted_codes, codes])
-    wanted_codes, codes = wanted_codes[wanted_order], codes[order]
-    nearest = np.searchsorted(codes[:-1], wanted_codes)
+    (wanted_pairs, wanted_order), (pairs, order) = parallel_map(
+        _sorted_with_order, [wanted_pairs, pairs]
+    )
+    nearest = np.searchsorted(pairs[:-1], wanted_pairs)
     rows = np.empty(len(wanted), np.int64)
-    rows[wanted_order] = np.where(codes[nearest] == wanted_codes, order[nearest], ABSENT)
+    rows[wanted_order] = np.where(pairs.take(nearest) == wanted_pairs, order.take(nearest), ABSENT)
     return rows
+
+
+def _sorted_with_order(numbers: Ints) -> tuple[Ints, Ints]:
+    """Non-negative int64 numbers in order, and where each came from."""
+    index_bits = len(numbers).bit_length()
+    if int(numbers.max()).bit_length() + index_bits > 63:
+        order = np.argsort(numbers)
+        return numbers[order], order
+    # With its index in each number's low bits, a plain sort will do, at thrice argsort's speed.
+    tagged = numbers << index_bits | np.arange(len(numbers))
+    tagged.sort()
+    return tagged >> index_bits, tagged & ((1 << index_bits) - 1)
