@@ -1,0 +1,131 @@
+"""Writing a simulated corpus as a data folder, without ever replacing a user's own files."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, blocks
+from daadapt.errors import DaadaptError
+from daadapt.io.streams import open_output
+from daadapt.io.vectors import Vectors, write_vectors
+from daadapt.simulate import Corpus, Part
+
+MARKER = "SIMULATED"
+FORMAT_VERSION = 1
+LINES_PER_WRITE = 2**16
+
+
+def write_corpus(folder: Path, corpus: Corpus, gaussians: int, settings: Mapping[str, Any]) -> None:
+    """Write out_domain/, in_domain/ and eval/, and the marker, which records `settings`.
+
+    `folder` must be new, empty, or an unchanged simulated corpus. The marker lists each file's
+    size, which is how a later call tells these files from real ones that took their place.
+    """
+    writers: dict[str, Callable[[Path], None]] = {
+        **_part_writers("out_domain", "out", corpus.out_domain),
+        **_part_writers("in_domain", "in", corpus.in_domain),
+        **_part_writers("eval", "eval", corpus.evaluation),
+        "eval/trials": partial(_write_key, corpus=corpus),
+        "in_domain/zeroth.ark": partial(
+            _write_archive, prefix="in", chunks=corpus.in_domain.mean_posteriors(gaussians)
+        ),
+    }
+    _clear(folder, writers)
+    if not gaussians:
+        del writers["in_domain/zeroth.ark"]
+    sizes: dict[str, int] = {}
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_marker(folder, settings, sizes)
+    for name, write in writers.items():
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
+        write(path.absolute())
+        sizes[name] = path.stat().st_size
+        _write_marker(folder, settings, sizes)
+
+
+def _clear(folder: Path, names: Iterable[str]) -> None:
+    """Remove an earlier corpus first, so that an interrupted run leaves no mixture of two."""
+    if not folder.exists() or not any(folder.iterdir()):
+        return
+    remedy = "give a new or empty folder"
+    try:
+        marker = json.loads((folder / MARKER).read_bytes())
+        is_newer, sizes = marker["format_version"] > FORMAT_VERSION, dict(marker["sizes"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}") from error
+    if is_newer:
+        raise DaadaptError(f"{folder} was written by a newer daadapt; upgrade, or {remedy}")
+    present = [name for name in names if (folder / name).exists()]
+    for name in present:
+        if (folder / name).stat().st_size != sizes.get(name):
+            raise DaadaptError(f"{folder / name} is not the file that simulate wrote; {remedy}")
+    for name in present:
+        (folder / name).unlink()
+
+
+def _write_marker(folder: Path, settings: Mapping[str, Any], sizes: Mapping[str, int]) -> None:
+    marker = {
+        "format_version": FORMAT_VERSION,
+        "note": "Random vectors from `daadapt simulate`. They come from no speech.",
+        "settings": dict(settings),
+        "sizes": dict(sizes),
+    }
+    with open_output(str((folder / MARKER).absolute())) as file:
+        file.write(json.dumps(marker, indent=2).encode() + b"\n")
+
+
+def _part_writers(name: str, prefix: str, part: Part) -> dict[str, Callable[[Path], None]]:
+    def utt2spk(rows: slice) -> Iterator[Iterable[str]]:
+        yield _ids(prefix, np.arange(rows.start, rows.stop))
+        yield _ids(f"{prefix}-spk", part.labels[rows])
+
+    def spk2gender(rows: slice) -> Iterator[Iterable[str]]:
+        yield _ids(f"{prefix}-spk", np.arange(rows.start, rows.stop))
+        yield np.where(part.male[rows], "m", "f").tolist()
+
+    return {
+        f"{name}/vectors.ark": partial(_write_archive, prefix=prefix, chunks=part.chunks()),
+        f"{name}/utt2spk": partial(_write_table, length=len(part.labels), columns=utt2spk),
+        f"{name}/spk2gender": partial(_write_table, length=len(part.male), columns=spk2gender),
+    }
+
+
+def _write_key(path: Path, corpus: Corpus) -> None:
+    ids = np.array(_ids("eval", np.arange(len(corpus.evaluation.labels))), dtype=object)
+    kinds = np.array(["nontarget", "target"], dtype=object)
+
+    def columns(rows: slice) -> Iterator[Iterable[str]]:
+        yield ids[corpus.enrol[rows]]
+        yield ids[corpus.test[rows]]
+        yield kinds[corpus.is_target[rows].astype(int)]
+
+    _write_table(path, len(corpus.enrol), columns)
+
+
+def _write_table(
+    path: Path, length: int, columns: Callable[[slice], Iterable[Iterable[str]]]
+) -> None:
+    with open_output(str(path)) as file:
+        for rows in blocks(length, LINES_PER_WRITE):
+            lines = map(" ".join, zip(*columns(rows), strict=True))
+            file.write("\n".join(lines).encode() + b"\n")
+
+
+def _write_archive(path: Path, prefix: str, chunks: Iterable[Floats]) -> None:
+    def named() -> Iterator[Vectors]:
+        start = 0
+        for chunk in chunks:
+            yield Vectors(_ids(prefix, np.arange(start, start + len(chunk))), chunk)
+            start += len(chunk)
+
+    write_vectors(str(path), named())
+
+
+def _ids(prefix: str, numbers: Ints) -> list[str]:
+    # Of one width, so that every file is sorted as Kaldi wants it.
+    return [f"{prefix}-{number:08d}" for number in numbers.tolist()]
