@@ -50,6 +50,14 @@ class Dendrogram:
         _, first_items, labels = np.unique(names, return_index=True, return_inverse=True)
         return np.argsort(np.argsort(first_items))[labels]
 
+    def cut_by_age(self, num_clusters: int) -> Ints:
+        """`cut`, numbered as Kaldi does: lone items first, then clusters by their last merge."""
+        labels = self.cut(num_clusters)
+        kept = self.merges[: self.num_items - num_clusters, 0]
+        last_merges = np.full(num_clusters, -1)
+        np.maximum.at(last_merges, labels[kept], np.arange(len(kept)))
+        return np.argsort(np.argsort(last_merges, kind="stable"))[labels]
+
     def count_at(self, threshold: float) -> int:
         """The number of clusters when merging stops at the first score below `threshold`."""
         below = self.scores + THRESHOLD_TOLERANCE * np.abs(self.scores) < threshold

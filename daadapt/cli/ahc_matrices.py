@@ -1,0 +1,73 @@
+"""`cluster-ahc` on precomputed scores: our one matrix, or Kaldi's one for each recording."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.cli.clustering import Recording, rows_by_recording, warn_of_unused
+from daadapt.cluster.precomputed import cluster_matrix
+from daadapt.errors import DaadaptError
+from daadapt.io.ids import rows_of, samples
+from daadapt.io.labels import read_groups
+from daadapt.io.matrices import ScoreMatrix, read_matrices
+
+
+@dataclass(frozen=True)
+class MatrixInput:
+    scores: str
+    read_costs: bool
+    calibrate: bool
+    allow_commands: bool
+
+    def recordings(self, reco2utt: str | None) -> Iterator[Recording]:
+        groups = None
+        for matrix in read_matrices(self.scores, allow_commands=self.allow_commands):
+            if matrix.row_ids is not None:
+                scores = self._load(matrix)
+                for name, ids, rows in rows_by_recording(reco2utt, matrix.row_ids, self.scores):
+                    yield self._recording(
+                        name, ids, scores[np.ix_(rows, rows)] if reco2utt else scores
+                    )
+                return
+            if not reco2utt:
+                raise DaadaptError(
+                    f"{self.scores} holds Kaldi's matrices, which have no utterance ids; name "
+                    "their rows with --reco2utt"
+                )
+            groups = read_groups(reco2utt) if groups is None else groups
+            if matrix.name not in groups:
+                raise DaadaptError(
+                    f"{self.scores}: the recording {matrix.name!r} is repeated, or missing from "
+                    f"{reco2utt} ({samples(groups)}); give the reco2utt that was scored"
+                )
+            ids = groups.pop(matrix.name)
+            if matrix.shape != (len(ids), len(ids)):
+                raise DaadaptError(
+                    f"{self.scores}: the matrix of {matrix.name!r} is {matrix.shape[0]} x "
+                    f"{matrix.shape[1]}, but {reco2utt} lists {len(ids)} utterances for it; give "
+                    "the reco2utt that was scored"
+                )
+            yield self._recording(matrix.name, ids, self._load(matrix))
+        warn_of_unused(list(groups or ()), f"recordings of {reco2utt} are not in {self.scores}")
+
+    def _recording(self, name: str, ids: list[str], scores: Floats) -> Recording:
+        return Recording(name, ids, partial(cluster_matrix, scores, calibrate=self.calibrate))
+
+    def _load(self, matrix: ScoreMatrix) -> Floats:
+        """The similarities in float32, with the columns in the order of the rows."""
+        if matrix.shape[0] != matrix.shape[1]:
+            raise DaadaptError(
+                f"{self.scores} is {matrix.shape[0]} x {matrix.shape[1]}, but clustering needs "
+                "a square matrix; score one set of vectors against itself"
+            )
+        columns = None
+        if matrix.row_ids and matrix.column_ids and matrix.row_ids != matrix.column_ids:
+            columns = rows_of(matrix.row_ids, matrix.column_ids, self.scores, "its columns")
+        scores, end = np.empty(matrix.shape, np.float32), 0
+        for rows in matrix.blocks():
+            end += len(rows)
+            scores[end - len(rows) : end] = rows if columns is None else rows[:, columns]
+        return np.negative(scores, out=scores) if self.read_costs else scores

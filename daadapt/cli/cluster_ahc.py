@@ -1,0 +1,151 @@
+"""The `cluster-ahc` verb."""
+
+from typing import Any
+
+import click
+
+from daadapt.cli.cluster_options import model_option, num_clusters_option, save_dendrogram_option
+from daadapt.cli.options import Number
+from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
+
+STOP_OPTIONS = ("num_clusters", "threshold", "stop", "reco2num_spk")
+VECTOR_OPTIONS = ("model", "similarity", "scan_dir")
+RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utterances")
+
+
+@click.command("cluster-ahc", cls=Verb)
+@click.argument("source", metavar="VECTORS")
+@click.argument("rest", nargs=-1, metavar="LABELS")
+@model_option
+@click.option(
+    "--similarity",
+    type=click.Choice(["plda", "cosine", "plda-vector"]),
+    show_default="plda with --model, else cosine",
+    help="The score that is averaged: the LLR, or the cosine of vectors or of PLDA-vectors.",
+)
+@click.option(
+    "--scores", type=bool, default=False, help="The input is a matrix from score-matrix or Kaldi."
+)
+@click.option(
+    "--from-dendrogram", type=bool, default=False, help="The input is a saved dendrogram: only cut."
+)
+@num_clusters_option
+@click.option("--threshold", type=Number(), help="Merge while the score is at least this.")
+@click.option(
+    "--stop",
+    type=click.Choice(["silhouette", "calibration"]),
+    default="silhouette",
+    help="The rule that finds the number of clusters.",
+)
+@click.option(
+    "--calibration",
+    metavar="FILE",
+    help="Stop at a calibrated score of 0, or of --threshold, by this output of `calibrate`.",
+)
+@save_dendrogram_option
+@click.option("--reco2utt", metavar="MAP", help="Cluster each recording's utterances separately.")
+@click.option(
+    "--reco2num-spk-rspecifier",
+    "--reco2num-spk",
+    "reco2num_spk",
+    metavar="TABLE",
+    help="The number of clusters in each recording.",
+)
+@click.option(
+    "--read-costs", type=bool, default=False, help="The matrix and --threshold are distances."
+)
+@click.option(
+    "--max-spk-fraction",
+    type=Number(0, 1),
+    default=1.0,
+    help="Kaldi's limit on cluster size; an error wherever it would act.",
+)
+@click.option(
+    "--first-pass-max-utterances",
+    type=click.IntRange(1),
+    help="Kaldi's two-pass approximation; an error wherever it would act.",
+)
+@click.option("--scan-dir", metavar="DIR", help="Where the jobs of a split scan leave their parts.")
+@click.option("--num-jobs", type=click.IntRange(1, 100_000), help="The number of those jobs.")
+@click.option(
+    "--job",
+    type=click.IntRange(1),
+    help="Only write this job's part, counting from 1. LABELS is then left out.",
+)
+@allow_commands_option
+def command(source: str, rest: tuple[str, ...], **settings: Any) -> None:
+    """Cluster vectors into pseudo-speakers, by agglomerative hierarchical clustering.
+
+    The clustering is exact, in memory that grows with the vectors and not with their pairs.
+    LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
+
+    Three arguments, SCORES RECO2UTT LABELS, mean what they do to Kaldi's agglomerative-cluster,
+    whose default is --threshold=0.
+
+    \b
+    Examples:
+      daadapt cluster-ahc --model plda.h5 in_domain/vectors.ark utt2spk
+      daadapt cluster-ahc --scores --calibration calibration.json matrix.h5 utt2spk
+      daadapt cluster-ahc --threshold=0.2 scp:scores.scp ark:reco2utt ark,t:labels
+    """
+    is_kaldi_form = len(rest) == 2
+    if len(rest) > 2 or bool(rest) == bool(settings["job"]):
+        raise click.UsageError(
+            "give VECTORS LABELS, or SCORES RECO2UTT LABELS; with --job, give VECTORS alone."
+        )
+    if is_kaldi_form:
+        reject("reco2utt", "from_dendrogram", because="to the form SCORES RECO2UTT LABELS")
+        settings.update(scores=True, reco2utt=rest[0])
+        if not given(*STOP_OPTIONS):
+            settings["threshold"] = 0.0
+    _check_input_options(settings)
+    _check_stop_options(settings, is_kaldi_form)
+    _check_scan_options(settings)
+
+    from daadapt.cli.ahc_job import AhcJob
+
+    job = AhcJob(source, **settings)
+    if rest:
+        job.cluster(rest[-1])
+    else:
+        job.scan()
+
+
+def _check_input_options(settings: dict[str, Any]) -> None:
+    if settings["from_dendrogram"]:
+        reject(*VECTOR_OPTIONS, "reco2utt", "save_dendrogram", because="to a saved dendrogram")
+    if settings["scores"]:
+        reject(*VECTOR_OPTIONS, because="to a matrix of scores")
+        if settings["from_dendrogram"]:
+            reject("from_dendrogram", because="to a matrix of scores")
+    elif settings["read_costs"]:
+        reject("read_costs", because="without --scores")
+    if settings["read_costs"]:
+        reject("calibration", "save_dendrogram", because="to costs")
+    if settings["reco2utt"]:
+        reject("save_dendrogram", "scan_dir", because="when clustering each recording")
+    else:
+        reject(*RECORDING_OPTIONS, because="without --reco2utt")
+    if not settings["model"] and settings["similarity"] not in (None, "cosine"):
+        raise click.UsageError(f"--similarity {settings['similarity']} needs --model.")
+
+
+def _check_stop_options(settings: dict[str, Any], is_kaldi_form: bool) -> None:
+    at_most_one("num_clusters", "stop", "reco2num_spk")
+    # Kaldi's recipes pass a threshold beside the counts, and the counts win.
+    at_most_one("num_clusters", "stop", "threshold")
+    if not is_kaldi_form:
+        at_most_one("threshold", "reco2num_spk")
+    if given("num_clusters", "reco2num_spk") or (
+        given("stop") and settings["stop"] != "calibration"
+    ):
+        reject("calibration", because="unless clustering stops at a score")
+
+
+def _check_scan_options(settings: dict[str, Any]) -> None:
+    if given("scan_dir", "num_jobs", "job") and len(given("scan_dir", "num_jobs")) < 2:
+        raise click.UsageError("a split scan needs both --scan-dir and --num-jobs.")
+    if settings["job"]:
+        reject(*STOP_OPTIONS, "calibration", "save_dendrogram", because="to one --job of a scan")
+        if settings["job"] > settings["num_jobs"]:
+            raise click.UsageError(f"--job must be 1 to {settings['num_jobs']}.")

@@ -1,0 +1,43 @@
+"""The similarities that average linkage can use, and the rules that can stop it."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.calibration import Histogram
+from daadapt.cluster.average import DENSE_CLUSTERS, average_linkage
+from daadapt.cluster.scan import Neighbours
+from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
+from daadapt.errors import DaadaptError
+from daadapt.plda.factors import Factors, cosine_factors, plda_factors, plda_vectors
+from daadapt.plda.model import Model
+
+
+class Similarity(StrEnum):
+    PLDA = "plda"  # the model's LLR (Garcia-Romero et al. 2014)
+    COSINE = "cosine"  # of the vectors, after a model's preprocessing (Dey et al. 2016, system 1)
+    PLDA_VECTOR = "plda-vector"  # the cosine of the speaker factors (Dey et al. 2016, system 2)
+
+
+def similarity_factors(similarity: Similarity, model: Model | None, vectors: Floats) -> Factors:
+    """The factors of raw vectors, in the precision that average linkage will use."""
+    dtype = np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32
+    if similarity is Similarity.COSINE:
+        return cosine_factors(model.preprocess(vectors) if model else vectors, dtype)
+    if model is None:
+        raise DaadaptError(f"the similarity {similarity} needs a model; give one, or use cosine")
+    if similarity is Similarity.PLDA:
+        return plda_factors(model, vectors, dtype)
+    return cosine_factors(plda_vectors(model, vectors, dtype), dtype)
+
+
+def cluster_factors(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Clustering:
+    """`average_linkage` with its stopping rules."""
+    dendrogram = average_linkage(factors, scans)
+    rules = {
+        "silhouette": lambda: best_silhouette(dendrogram, factors.u),
+        "calibration": lambda: calibrated_count(dendrogram, Histogram.of_pairs(factors)),
+    }
+    return Clustering(dendrogram, rules)

@@ -1,0 +1,61 @@
+"""Saved dendrograms: HDF5 with the ids, the merges, and the counts that stopping rules chose."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from daadapt.arrays import Ints
+from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.io import hdf5
+from daadapt.io.scanner import scan
+from daadapt.io.specifiers import parse_source
+from daadapt.io.streams import Name
+from daadapt.io.vectors import check_distinct
+
+
+@dataclass(frozen=True, eq=False)
+class SavedDendrogram:
+    ids: list[str]
+    dendrogram: Dendrogram
+    counts: Mapping[str, int]  # by rule; the rules need the vectors, which are not saved
+
+
+def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
+    datasets = {
+        "ids": hdf5.encode_strings(saved.ids),
+        "merges": saved.dendrogram.merges,
+        "merge_scores": saved.dendrogram.scores,
+        "rules": hdf5.encode_strings(list(saved.counts)),
+        "rule_counts": np.array(list(saved.counts.values()), np.int64),
+    }
+    hdf5.write_hdf5(name, "dendrogram", datasets)
+
+
+def read_dendrogram(name: Name) -> SavedDendrogram:
+    with scan(parse_source(name)) as scanner:
+        if not hdf5.is_hdf5(scanner):
+            raise scanner.unexpected("a dendrogram from --save-dendrogram")
+        with hdf5.read_hdf5(scanner) as reader:
+            if reader.kind != "dendrogram":
+                raise reader.error("this is not a dendrogram; make one with --save-dendrogram")
+            ids = reader.ids("ids")
+            merges = reader.dataset("merges", 2, kinds="iu")[()].astype(np.intp)
+            scores = reader.floats("merge_scores", 1)
+            counts = reader.dataset("rule_counts", 1, kinds="iu")[()].tolist()
+            by_rule = dict(zip(reader.strings("rules"), counts, strict=True))
+            if len(scores) != len(merges) or np.isnan(scores).any() or not _is_tree(merges, ids):
+                raise reader.error("its merges do not make one tree of its ids; cluster again")
+    check_distinct(ids, name)
+    return SavedDendrogram(ids, Dendrogram(merges, scores), by_rule)
+
+
+def _is_tree(merges: Ints, ids: list[str]) -> bool:
+    """Whether all items but one are absorbed, each once, and each by a cluster still there."""
+    if merges.shape != (len(ids) - 1, 2) or ((merges < 0) | (merges >= len(ids))).any():
+        return False
+    steps = np.arange(len(merges))
+    absorbed_at = np.full(len(ids), len(ids))
+    absorbed_at[merges[:, 1]] = steps
+    kept_until, absorbed_until = absorbed_at[merges].T
+    return bool((absorbed_until == steps).all() and (kept_until > steps).all())
