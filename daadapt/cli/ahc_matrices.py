@@ -28,9 +28,7 @@ class MatrixInput:
             if matrix.row_ids is not None:
                 scores = self._load(matrix)
                 for name, ids, rows in rows_by_recording(reco2utt, matrix.row_ids, self.scores):
-                    yield self._recording(
-                        name, ids, scores[np.ix_(rows, rows)] if reco2utt else scores
-                    )
+                    yield self._recording(name, ids, scores[rows][:, rows])
                 return
             if not reco2utt:
                 raise DaadaptError(

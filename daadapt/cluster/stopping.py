@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from daadapt.arrays import Floats
 from daadapt.calibration import Histogram, fit_tied_gaussians
 from daadapt.cluster.dendrogram import Dendrogram
@@ -13,6 +15,10 @@ from daadapt.errors import DaadaptError
 __all__ = ["Clustering", "Stop", "best_silhouette", "calibrated_count", "peak", "silhouettes"]
 
 log = logging.getLogger(__name__)
+
+MOST_BROAD_GROUPS = 10
+VALLEY_DEPTH = 0.7  # the curve falls below this share of the second hill's height before it
+SECOND_HILL_HEIGHT = 1.5  # times the square of the first: 0.06 after 0.2, 0.38 after 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +51,27 @@ class Stop:
 
 
 def best_silhouette(dendrogram: Dendrogram, points: Floats) -> int:
-    """The number of clusters with the highest mean cosine silhouette."""
+    """The number of clusters at which the mean cosine silhouette peaks."""
     return peak(silhouette_curve(dendrogram, points))
 
 
 def peak(curve: Floats) -> int:
-    """The count at which a silhouette curve is highest; 1 if no cut is better than none."""
-    return int(curve.argmax()) + 1
+    """The count at which a silhouette curve peaks; 1 if no cut is better than none.
+
+    On real speech the curve often has two hills: a few broad groups, such as the genders, and
+    then the speakers. Too few clusters cost far more than too many, so the second hill wins
+    unless the first is strong.
+    """
+    top = int(curve.argmax())
+    if 0 < top < MOST_BROAD_GROUPS:
+        later = curve[top:]
+        is_second_hill = (
+            (np.minimum.accumulate(later) < VALLEY_DEPTH * later)
+            & (later > SECOND_HILL_HEIGHT * curve[top] ** 2)
+            & (np.arange(top, len(curve)) >= np.sqrt(len(curve)))
+        )
+        top += int(np.where(is_second_hill, later, -np.inf).argmax())
+    return top + 1
 
 
 def calibrated_count(dendrogram: Dendrogram, scores: Histogram) -> int:
