@@ -44,10 +44,7 @@ def archive_entries(
 ) -> Iterator[tuple[str, Object]]:
     """Each key with the object that `read` finds. A keyless object is named after its file."""
     if scanner.match(KEYLESS_START):
-        keyless = read(scanner)
-        if not scanner.at_end():
-            raise scanner.unexpected("nothing more after an object without a key")
-        yield "_".join(PurePath(scanner.name).stem.split()), keyless
+        yield "_".join(PurePath(scanner.name).stem.split()), read_keyless(scanner, read)
     while not scanner.at_end():
         try:
             key = _read_key(scanner)
@@ -59,6 +56,14 @@ def archive_entries(
             return
         scanner.key = None
         yield key, found
+
+
+def read_keyless(scanner: Scanner, read: Callable[[Scanner], Object]) -> Object:
+    """The one object of a file such as mean.vec."""
+    found = read(scanner)
+    if not scanner.at_end():
+        raise scanner.unexpected("nothing more after an object without a key")
+    return found
 
 
 def archive_runs(scanner: Scanner, permissive: bool = False) -> Iterator[Run]:
@@ -82,7 +87,7 @@ def as_row(array: Floats, error: Callable[[str], DaadaptError]) -> Floats:
 
 def row_layout(header: bytes) -> tuple[np.dtype[np.floating], int]:
     """The precision and the size in bytes of the values that follow a `ROW_HEADER`."""
-    dtype = PRECISIONS[header[2:3]]
+    dtype = np.dtype(PRECISIONS[header[2:3]])
     return dtype, int.from_bytes(header[-4:], "little") * dtype.itemsize
 
 

@@ -9,7 +9,7 @@ from daadapt.io.hdf5 import Hdf5Reader, is_hdf5, read_hdf5
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import parse_source
 from daadapt.io.streams import Name
-from daadapt.io.vectors import check_distinct
+from daadapt.io.vector_checks import check_distinct
 
 ROW_IDS, COLUMN_IDS, SCORES = "row_ids", "column_ids", "scores"
 SCORE_MASK, TRIAL_MASK = "score_mask", "trial_mask"

@@ -12,7 +12,7 @@ from daadapt.io.scanner import Scanner
 BINARY = b"\0B"
 # The start of an ordinary binary vector or one-row matrix: its precision and its length.
 ROW_HEADER = re.compile(rb"\0B([FD])(?:V |M \x04\x01\0\0\0)\x04(...[\0-\x7f])", re.DOTALL)
-PRECISIONS = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
+PRECISIONS = {b"F": "<f4", b"D": "<f8"}
 
 _DENSE = re.compile(rb"([FD])(?:V \x04(....)|M \x04(....)\x04(....))", re.DOTALL)
 _COMPRESSED = re.compile(rb"CM([23]?) (.{16})", re.DOTALL)
@@ -30,7 +30,7 @@ def read_array(scanner: Scanner, binary: bool | None = None) -> Floats:
         return _read_text(scanner)
     if header := scanner.accept(_DENSE):
         shape = [int.from_bytes(size, "little") for size in header.groups()[1:] if size]
-        return _read_values(scanner, PRECISIONS[header[1]].str, *shape)
+        return _read_values(scanner, PRECISIONS[header[1]], *shape)
     if header := scanner.accept(_COMPRESSED):
         with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
             return _read_compressed(scanner, header[1], *struct.unpack("<ffII", header[2]))
@@ -46,6 +46,11 @@ def text_rows(rows: Floats) -> list[bytes]:
     """Each row as numbers with enough digits to be read back exactly."""
     layout = (b"%.9g " if rows.dtype == np.float32 else b"%.17g ") * rows.shape[1]
     return [layout % tuple(row.tolist()) for row in rows]
+
+
+def encode_file(array: Floats, *, text: bool) -> bytes:
+    """A file that holds one vector or matrix, such as mean.vec."""
+    return (b"" if text else BINARY) + encode_array(array, text=text)
 
 
 def encode_array(array: Floats, *, text: bool) -> bytes:

@@ -22,7 +22,7 @@ from daadapt.io.kaldi_objects import read_array
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source, parse_target
 from daadapt.io.streams import Name
-from daadapt.io.vectors import check_distinct
+from daadapt.io.vector_checks import check_distinct
 
 VALUES_PER_BLOCK = 1 << 20
 

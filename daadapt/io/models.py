@@ -53,11 +53,14 @@ def write_model(name: Name, model: Model, format: ModelFormat = ModelFormat.HDF5
             f"{name}: a Kaldi <Plda> cannot hold this model's preprocessing; write HDF5, then "
             "use `daadapt convert --format kaldi`"
         )
-    text, plda = format == ModelFormat.KALDI_TEXT, model.plda
+    with open_output(name) as file:
+        file.write(encode_plda(model.plda, text=format == ModelFormat.KALDI_TEXT))
+
+
+def encode_plda(plda: Plda, *, text: bool) -> bytes:
     arrays = [np.asarray(array, np.float64) for array in (plda.mean, plda.transform, plda.psi)]
     body = b"".join(encode_array(array, text=text) for array in arrays)
-    with open_output(name) as file:
-        file.write(b"%b<Plda> %b</Plda> " % (b"" if text else BINARY, body))
+    return b"%b<Plda> %b</Plda> " % (b"" if text else BINARY, body)
 
 
 def sorted_plda(mean: Floats, transform: Floats, psi: Floats) -> Plda:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import count
@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, blocks
+from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
 from daadapt.io import hdf5
 from daadapt.io.archives import Run, write_archive
@@ -18,11 +18,22 @@ from daadapt.io.containers import read_runs
 from daadapt.io.hdf5_vectors import IDS, VALUES, hdf5_runs
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source, parse_target
-from daadapt.io.streams import Name
+from daadapt.io.streams import Name, is_plain_file
+from daadapt.io.vector_checks import check_distinct, checked
+
+__all__ = [
+    "VectorStream",
+    "Vectors",
+    "check_distinct",
+    "joined",
+    "read_chunks",
+    "read_vectors",
+    "write_vectors",
+]
 
 ROWS_PER_CHUNK = 4096
 BYTES_KEPT_IN_MEMORY = 1 << 30
-LONGEST_VECTOR = 1e18  # its square, like that of its inverse, still fits in float32
+_BYTES_PER_PIECE = 1 << 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,53 +51,36 @@ def read_vectors(
     specifier: Name, *, allow_commands: bool = False, dim: int | None = None
 ) -> Vectors:
     """All the vectors, checked. `dim` is the dimension that a model takes, if there is one."""
-    chunks = list(read_chunks(specifier, allow_commands=allow_commands, dim=dim))
-    ids = [name for chunk in chunks for name in chunk.ids]
-    dtype = np.result_type(*{chunk.values.dtype for chunk in chunks})
-    values = np.empty((len(ids), chunks[0].values.shape[1]), dtype)
-    end = len(ids)
-    while chunks:  # each chunk is freed once copied, so the data is not held twice
-        rows = chunks.pop().values
-        values[end - len(rows) : end] = rows
-        end -= len(rows)
-    return Vectors(ids, values)
+    source = parse_source(specifier)
+    # Reserving costs nothing until it is filled, and saves a copy when one piece holds it all.
+    # An scp line, or compressed data, stands for many times its own size.
+    room = _BYTES_PER_PIECE
+    if is_plain_file(source):
+        room = min(room, 100 * os.path.getsize(source))
+    with closing(_checked_runs(source, allow_commands, dim)) as runs:
+        return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
 
 
 def read_chunks(
     specifier: Name, *, allow_commands: bool = False, dim: int | None = None
 ) -> Generator[Vectors, None, None]:
     """The vectors, checked, a few thousand at a time, in one pass."""
-    source = parse_source(specifier)
-    with scan(source) as scanner, ExitStack() as stack:
-        if hdf5.is_hdf5(scanner):
-            runs = hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
-        else:
-            runs = read_runs(scanner, source, allow_commands)
-        yield from checked_chunks(runs, source, dim)
+    with closing(_checked_runs(parse_source(specifier), allow_commands, dim)) as runs:
+        yield from _packed(runs, lambda row_bytes: min(ROWS_PER_CHUNK, 1 + (1 << 26) // row_bytes))
 
 
-def checked_chunks(runs: Iterable[Run], source: Source, dim: int | None) -> Iterator[Vectors]:
-    """Refuses an empty set, repeated ids, and vectors that are ragged, zero or not finite."""
-    seen: set[str] = set()
-    earlier: list[list[str]] = []
-    for chunk in _regrouped(_of_one_dimension(runs, source, dim)):
-        _check_values(chunk, source)
-        expected = len(seen) + len(chunk)
-        seen.update(chunk.ids)
-        earlier.append(chunk.ids)
-        if len(seen) < expected:
-            check_distinct((name for ids in earlier for name in ids), source)
-        yield chunk
-    if not seen:
-        raise DaadaptError(f"{source} holds no vectors; check the step that made it")
-
-
-def check_distinct(ids: Iterable[str], source: object) -> None:
-    seen = set()
-    for name in ids:
-        if name in seen:
-            raise DaadaptError(f"{source}: duplicate id {name!r}; give each entry its own id")
-        seen.add(name)
+def joined(chunks: list[Vectors]) -> Vectors:
+    """All chunks as one. It empties the list as it goes, so that the data is not held twice."""
+    if len(chunks) == 1:
+        return chunks.pop()
+    ids = [name for chunk in chunks for name in chunk.ids]
+    dtype = np.result_type(*{chunk.values.dtype for chunk in chunks})
+    values, end = np.empty((len(ids), chunks[0].values.shape[1]), dtype), len(ids)
+    while chunks:
+        rows = chunks.pop().values
+        values[end - len(rows) : end] = rows
+        end -= len(rows)
+    return Vectors(ids, values)
 
 
 class VectorStream:
@@ -179,52 +173,30 @@ class _Spool:
             self._file.close()
 
 
-def _of_one_dimension(runs: Iterable[Run], source: Source, dim: int | None) -> Iterator[Run]:
-    rule = (
-        f"the model takes {dim}; use vectors from the model's extractor, and for a Kaldi model "
-        "apply its transform first"
-    )
-    for ids, rows in runs:
-        if not rows.size:
-            raise DaadaptError(f"{source}: the vector {ids[0]!r} is empty")
-        if dim is None:
-            dim = rows.shape[1]
-            rule = f"{ids[0]!r} has {dim}; all vectors must come from one extractor"
-        if rows.shape[1] != dim:
-            raise DaadaptError(
-                f"{source}: the vector {ids[0]!r} has {rows.shape[1]} dimensions but {rule}"
-            )
-        yield ids, rows
+def _checked_runs(
+    source: Source, allow_commands: bool, dim: int | None
+) -> Generator[Run, None, None]:
+    with scan(source) as scanner, ExitStack() as stack:
+        if hdf5.is_hdf5(scanner):
+            runs = hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
+        else:
+            runs = read_runs(scanner, source, allow_commands)
+        yield from checked(runs, source, dim)
 
 
-def _regrouped(runs: Iterable[Run]) -> Iterator[Vectors]:
+def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:
+    """Copies each run, while it is still in the cache, into chunks sized by their row's bytes."""
     ids: list[str] = []
-    parts: list[Floats] = []
+    values: Floats = np.empty((0, 0), np.float32)
     for run_ids, rows in runs:
-        for block in blocks(len(run_ids), ROWS_PER_CHUNK):
-            ids += run_ids[block]
-            parts.append(rows[block])
-            if len(ids) >= ROWS_PER_CHUNK:
-                yield Vectors(ids, np.concatenate(parts))
-                ids, parts = [], []
-    if ids:
-        yield Vectors(ids, np.concatenate(parts))
-
-
-def _check_values(chunk: Vectors, source: Source) -> None:
-    with np.errstate(all="ignore"):
-        squares = np.vecdot(chunk.values, chunk.values)
-        usable = (squares > LONGEST_VECTOR**-2) & (squares < LONGEST_VECTOR**2)
-    if usable.all():
-        return
-    index = int(np.argmin(usable))
-    row = chunk.values[index]
-    if not np.isfinite(row).all():
-        fault = "holds NaN or infinity"
-    elif not row.any():
-        fault = "is all zeros"
-    else:
-        fault = f"has a length outside {1 / LONGEST_VECTOR:g} to {LONGEST_VECTOR:g}"
-    raise DaadaptError(
-        f"{source}: the vector {chunk.ids[index]!r} {fault}; extract it again, or leave it out"
-    )
+        while run_ids:
+            if len(ids) == len(values) or rows.itemsize > values.itemsize:
+                if ids:
+                    yield Vectors(ids, values[: len(ids)])
+                dim, dtype = rows.shape[1], np.result_type(rows, values)
+                ids, values = [], np.empty((rows_per_chunk(dim * dtype.itemsize), dim), dtype)
+            taken = min(len(run_ids), len(values) - len(ids))
+            values[len(ids) : len(ids) + taken] = rows[:taken]
+            ids += run_ids[:taken]
+            run_ids, rows = run_ids[taken:], rows[taken:]
+    yield Vectors(ids, values[: len(ids)])
