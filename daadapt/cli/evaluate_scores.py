@@ -96,7 +96,7 @@ def _bootstrap(request: Request, trials: Trials, is_target: Bools) -> Bootstrap:
         if (enrol == test)[~is_target].any():  # the sides reuse names: model 7 is not segment 7
             enrol, test = linked_speakers(trials.enrol, first_test + trials.test, is_target)
     bootstrap = Bootstrap(enrol, test, request.draws or DRAWS_FOR_COMPARISON, request.seed)
-    if not bootstrap.has_enough_speakers(is_target):
+    if bootstrap.target_speakers(is_target) < MIN_SPEAKERS:
         raise DaadaptError(
             f"the target trials of {request.key} have fewer than {MIN_SPEAKERS} speakers, too few "
             "to resample; if there are more, name them with --utt2spk"

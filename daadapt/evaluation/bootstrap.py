@@ -26,8 +26,8 @@ class Bootstrap:
     def of_trials(self, rows: Ints) -> "Bootstrap":
         return Bootstrap(self.enrol[rows], self.test[rows], self.draws, self.seed)
 
-    def has_enough_speakers(self, is_target: Bools) -> bool:
-        return len(np.unique(self.enrol[is_target])) >= MIN_SPEAKERS
+    def target_speakers(self, is_target: Bools) -> int:
+        return len(np.unique(self.enrol[is_target]))
 
     def replicate(
         self,
@@ -61,6 +61,21 @@ class Bootstrap:
                 results.append(result)
                 advance(1)
         return np.array(results)
+
+
+def corrected(draws: Floats, values: Floats, speakers: int, confidence: float) -> Floats:
+    """The draws, moved and spread so that their percentiles cover the true values.
+
+    A minimum over thresholds is too low on the trials, and as much lower again on a resample, so
+    the centre moves back by that bias twice. Student's t widens the spread of few speakers.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    upper = (1 + confidence) / 2
+    widening = np.sqrt(speakers / (speakers - 1)) * stdtrit(speakers - 1, upper) / ndtri(upper)
+    bias = (draws - values).mean(axis=0)
+    moved: Floats = values - bias + widening * (draws - values - bias)
+    return moved
 
 
 def linked_speakers(enrol: Ints, test: Ints, is_target: Bools) -> tuple[Ints, Ints]:

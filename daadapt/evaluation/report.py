@@ -1,13 +1,13 @@
 """Every detection metric of one or two systems, with intervals, as a table or as JSON's dicts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
-from daadapt.evaluation.bootstrap import Bootstrap
+from daadapt.evaluation.bootstrap import MIN_SPEAKERS, Bootstrap, corrected
 from daadapt.evaluation.detection import Cost, SortedScores, Tally
 
 _TITLES = {
@@ -18,6 +18,7 @@ _TITLES = {
     "cllr": "Cllr",
     "min_cllr": "minCllr",
 }
+_CEILINGS = {"eer_percent": 100, "rocch_eer_percent": 50, "min_dcf": 1, "min_cllr": 1}
 _SYSTEMS = ("scores", "baseline", "difference")
 
 
@@ -39,7 +40,7 @@ class Result:
 class Evaluation:
     """What to measure: the costs, by name, and the confidence of the intervals."""
 
-    costs: Mapping[str, Cost] = field(default_factory=dict)
+    costs: Mapping[str, Cost]
     confidence: float = 0.95
 
     def run(
@@ -52,11 +53,15 @@ class Evaluation:
             return Result(*counts)
         tallies = (SortedScores.split(scores, is_target).tally() for scores in systems)
         values = _with_difference(np.array([self._measure(tally) for tally in tallies]))
-        if bootstrap is None or not bootstrap.has_enough_speakers(is_target):
+        if not bootstrap or (speakers := bootstrap.target_speakers(is_target)) < MIN_SPEAKERS:
             return Result(*counts, values)
         draws = _with_difference(bootstrap.replicate(systems, is_target, self._measure))
+        draws = corrected(draws, values, speakers, self.confidence)
         tail = (1 - self.confidence) / 2
-        intervals = np.moveaxis(np.quantile(draws, [tail, 1 - tail], axis=0), 0, -1)
+        low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method="weibull")
+        intervals = np.stack([np.minimum(low, values), np.maximum(high, values)], axis=-1)
+        ceilings = [[_CEILINGS.get(key, np.inf)] for key, _ in self._metrics]
+        intervals[: len(systems)] = intervals[: len(systems)].clip(0, ceilings)
         p_values = _two_sided_p(draws[:, -1]) if len(systems) > 1 else None
         return Result(*counts, values, intervals, p_values)
 

@@ -129,7 +129,7 @@ def _find(wanted: Trials, available: Trials) -> Ints:
     stride = len(available.test_ids) + 1
     enrol = (positions(wanted.enrol_ids, available.enrol_ids) + 1) * stride
     test = positions(wanted.test_ids, available.test_ids) + 1
-    wanted_pairs = enrol.take(wanted.enrol) + test.take(wanted.test)
+    wanted_pairs: Ints = enrol.take(wanted.enrol) + test.take(wanted.test)
     pairs: Ints = available.enrol.astype(np.int64) * stride + available.test + (stride + 1)
     if np.array_equal(wanted_pairs, pairs):
         return np.arange(len(pairs))

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from daadapt.errors import DaadaptError
+from daadapt.io import fields
+from daadapt.io.labels import (
+    labels_for,
+    read_counts,
+    read_groups,
+    read_labels,
+    read_two_labellings,
+    write_labels,
+)
+
+pytest_plugins = ["tests.text_files"]
+
+SPEAKERS = {"u1": "s1", "u2": "s1", "u3": "s2"}
+
+
+@pytest.mark.parametrize("known", [None, list(SPEAKERS)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u1 s1\nu2 s1\nu3 s2\n",
+        "s1 u1 u2\ns2 u3\n",
+        "s1 u1\ns2 u3\ns1 u2\n",
+        "\ufeffu1\ts1\r\n\r\n  u2 s1 \r\nu2 s1\r\nu3  s2",
+        "Utterance,Speaker_ID\nu1,s1\nu2,s1\nu3,s2\n",
+        "modelid\tsegmentid\tside\ns1\tu1\ta\ns1\tu2\ta\ns2\tu3\ta\n",
+    ],
+)
+def test_layouts(save, monkeypatch, text, known):
+    monkeypatch.setattr(fields, "BLOCK_BYTES", 12)
+    assert read_labels(f"ark:{save(text)}", known) == SPEAKERS
+
+
+@pytest.mark.parametrize("text", ["u1 s1\nu2 s2", "s1 u1\ns2 u2"])
+def test_one_to_one_tables_need_the_utterances(save, text):
+    assert read_labels(save(text), ["u1", "u2"]) == {"u1": "s1", "u2": "s2"}
+    with pytest.raises(DaadaptError, match="could be utt2spk or spk2utt"):
+        read_labels(save(text))
+
+
+def test_numbers_as_both_utterances_and_speakers(save):
+    for text in ("1 1\n2 1\n3 2", "1 1 2\n2 3"):
+        assert labels_for(save(text), ["3", "4", "2", "1"]).tolist() == [1, -1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("u1 s1\nu2 s1\nu1 s2", "line 1: read as utt2spk, it gives 'u1' the label 's1'"),
+        ("s1 u1 u2\ns2 u2", "line 1: read as spk2utt, it gives 'u2'"),
+        ("u1 s1\nu2 s1 male", "line 2: more than two fields"),
+        ("u1 s1\nu2", "line 2: only one field"),
+        ("u1 s1\nu9 s1", "1 of the 2 ids .*'u9'"),
+        ("", "empty"),
+    ],
+)
+def test_errors_name_the_cause(save, text, message):
+    with pytest.raises(DaadaptError, match=message):
+        labels_for(save(text), list(SPEAKERS))
+
+
+@pytest.mark.parametrize("singletons", ["u3 c\nu1 a\nu2 b", "c u3\na u1\nb u2"])
+def test_one_labelling_settles_the_other(save, singletons):
+    one, other = save(singletons, "one"), save("s1 u1 u2\ns2 u3")
+    assert np.array_equal(read_two_labellings(one, other), [[2, 0, 1], [1, 0, 0]])
+    assert np.array_equal(read_two_labellings(other, one), [[0, 0, 1], [0, 1, 2]])
+
+
+def test_groups_may_share_members(save):
+    assert read_groups(save("a u2 u1\nb u1\na u3")) == {"a": ["u2", "u1", "u3"], "b": ["u1"]}
+    with pytest.raises(DaadaptError, match="'a' lists 'u1' twice"):
+        read_groups(save("a u1 u1"))
+
+
+def test_counts(save):
+    binary = b"a \0B\x04\x0a\0\0\0b \0B\x04\x20\x01\0\0"
+    assert read_counts(save(binary)) == read_counts(save("a 10 \nb 288\n")) == {"a": 10, "b": 288}
+    for bad in (binary[:-1], "a 0", "a 1.5", "a -1", "a 1\na 2", "a 1 2"):
+        with pytest.raises(DaadaptError):
+            read_counts(save(bad))
+
+
+def test_counts_that_kaldi_wrote(kaldi, save, tmp_path):
+    vectors, groups = save("u1 [ 1 ]\nu2 [ 2 ]\nu3 [ 3 ]\n", "v"), save("s1 u1 u2\ns2 u3\n")
+    kaldi(f"ivector-mean ark:{groups} ark:{vectors} ark:means ark:counts", cwd=tmp_path)
+    assert read_counts(f"ark:{tmp_path}/counts") == {"s1": 2, "s2": 1}
+
+
+def test_labels_are_written_in_order(tmp_path):
+    write_labels(f"ark,t:{tmp_path}/labels", ["b", "a"], np.array([2, 1]))
+    assert (tmp_path / "labels").read_text() == "b 2\na 1\n"
