@@ -73,12 +73,13 @@ def warn_of_unused(names: list[str], problem: str) -> None:
 def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str | None) -> None:
     """Clusters, cuts, and writes the labels and, if it has a name, the dendrogram."""
     clustering, count = _cluster(recording, stop)
+    with blaming(recording.name):
+        clusters = clustering.labels(count)
     if dendrogram:
         counts = {stop.rule: count} if stop == Stop(rule=stop.rule) else {}
         if (default := Stop()).rule not in counts:
             counts[default.rule] = default.count(clustering)
         write_dendrogram(dendrogram, SavedDendrogram(recording.ids, clustering.dendrogram, counts))
-    clusters = clustering.dendrogram.cut(count)
     write_labels(labels, recording.ids, (clusters + 1).tolist())
     sizes = np.bincount(clusters)
     log.info(

@@ -8,6 +8,7 @@ import numpy as np
 from daadapt.arrays import Floats
 from daadapt.calibration import Histogram
 from daadapt.cluster.average import DENSE_CLUSTERS, average_linkage
+from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.scan import Neighbours
 from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
 from daadapt.errors import DaadaptError
@@ -35,7 +36,11 @@ def similarity_factors(similarity: Similarity, model: Model | None, vectors: Flo
 
 def cluster_factors(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Clustering:
     """`average_linkage` with its stopping rules."""
-    dendrogram = average_linkage(factors, scans)
+    return with_rules(average_linkage(factors, scans), factors)
+
+
+def with_rules(dendrogram: Dendrogram, factors: Factors) -> Clustering:
+    """The stopping rules of a dendrogram whose merge scores are on these factors' scale."""
     rules = {
         "silhouette": lambda: best_silhouette(dendrogram, factors.u),
         "calibration": lambda: calibrated_count(dendrogram, Histogram.of_pairs(factors)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import Floats
+from daadapt.arrays import Floats, Ints
 from daadapt.calibration import Histogram, fit_tied_gaussians
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.silhouette import silhouette_curve, silhouettes
@@ -27,6 +27,12 @@ class Clustering:
 
     dendrogram: Dendrogram
     rules: Mapping[str, Callable[[], int]]
+    finish: Callable[[Ints], Ints] | None = None  # refines a cut, or refuses it
+
+    def labels(self, count: int) -> Ints:
+        """Each item's cluster, numbered from 0."""
+        labels = self.dendrogram.cut(count)
+        return self.finish(labels) if self.finish else labels
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""I-vector averaging (Garcia-Romero et al. 2014, section 3.1.1), in exact greedy order.
+
+A cluster is scored as one vector: the mean of its length-normalised members, scaled back to their
+length. That can raise its scores, so merges cannot be reordered as in average linkage.
+
+A union's u is a linear combination of its parts' u and that of the origin. Its products with all
+clusters follow from theirs, which can be made in batches before it is known which will merge.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from daadapt.arrays import Floats, blocks
+from daadapt.cluster.average import DENSE_CLUSTERS
+from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.cluster.greedy import BoundRow, Upcoming, greedy_linkage, least
+from daadapt.cluster.order import value_order
+from daadapt.cluster.products import Columns
+from daadapt.plda.factors import ROWS_PER_BLOCK, Factors, cosine_factors, plda_factors
+from daadapt.plda.model import Model
+from daadapt.plda.preprocessing import with_length
+
+KEPT_ROWS = 1024
+PAIRS_AHEAD = 24
+NEIGHBOURS_AHEAD = 10
+
+
+def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:
+    """Merge the two clusters whose averages score highest: by the model's LLR, or by cosine."""
+    order = value_order(vectors)
+    dtype = np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32
+    members = np.empty((len(vectors), model.plda.dim if model else vectors.shape[1]), dtype)
+    for block in blocks(len(vectors), ROWS_PER_BLOCK):
+        rows = vectors[order[block]].astype(np.float64)
+        members[block] = model.preprocess(rows) if model else with_length(rows)
+    return greedy_linkage(_Averages(model and replace(model, chain=()), members), order)
+
+
+class _Averages:
+    """Costs for `greedy_linkage`: minus the scores, which are their own bounds."""
+
+    def __init__(self, model: Model | None, members: Floats) -> None:
+        self._model, self._dtype = model, members.dtype
+        self._sums = dict(enumerate(members))
+        self._lengths = np.sqrt(np.vecdot(members, members)).tolist()  # summed over the members
+        self._sizes = [1] * len(members)
+        self._origin = self._factors(np.zeros((1, members.shape[1]))).u[0]
+        factors = self._factors(members)
+        terms = np.array([-factors.q, factors.u @ self._origin])
+        self._columns = Columns(factors.u, terms, KEPT_ROWS)
+        self._epsilon = float(np.finfo(self._dtype).eps)
+        self.rounding = 4 * self._epsilon * float(np.vecdot(factors.u, factors.u).mean())
+
+    def bounds(self, clusters: list[int]) -> Iterator[BoundRow]:
+        columns = self._columns
+        for products in columns.older_products(clusters):
+            end = len(products)
+            yield columns.clusters[:end], columns.terms[0, :end] - products + columns.terms[0, end]
+
+    def cost(self, first: int, second: int, bound: float) -> float:
+        return bound
+
+    def merge(self, first: int, second: int, upcoming: Upcoming) -> BoundRow:
+        columns = self._columns
+        if first not in columns or second not in columns:
+            self._prepare([(first, second), *upcoming(PAIRS_AHEAD)])
+        total = self._sums.pop(first) + self._sums.pop(second)
+        self._sizes.append(self._sizes[first] + self._sizes[second])
+        self._lengths.append(self._lengths[first] + self._lengths[second])
+        union = self._factors(with_length(total[None], self._lengths[-1] / self._sizes[-1]))
+        u, q = union.u[0], union.q[0]
+
+        (first_u, first_row), (second_u, second_row) = columns.take(first), columns.take(second)
+        parts = np.column_stack([first_u, second_u, self._origin])
+        weights = np.linalg.lstsq(parts, u, rcond=16 * self._epsilon)[0]
+        products = weights[0] * first_row + weights[1] * second_row + weights[2] * columns.terms[1]
+        columns.remove(first)
+        columns.remove(second)
+        row = columns.clusters.copy(), columns.terms[0] - products - q
+        columns.keep(len(self._sizes) - 1, u, products)
+        self._sums[columns.append(u, (-q, u @ self._origin))] = total
+        return row
+
+    def _prepare(self, pairs: list[tuple[int, int]]) -> None:
+        """Products for these pairs, and for the neighbours that their unions will draw in."""
+        columns = self._columns
+
+        def prepare(clusters: Iterable[int]) -> None:
+            missing = sorted({cluster for cluster in clusters if cluster not in columns})
+            columns.prepare(missing, columns.points[columns.clusters.searchsorted(missing)])
+
+        prepare(chain.from_iterable(pairs))
+        neighbours = []
+        for pair in pairs:
+            costs = 2 * columns.terms[0]
+            for cluster in pair:
+                point, products = columns.take(cluster)
+                columns.keep(cluster, point, products)
+                costs -= products
+            nearest = least(costs, NEIGHBOURS_AHEAD)
+            neighbours += columns.clusters[nearest[costs[nearest] < np.inf]].tolist()
+        prepare(neighbours)
+
+    def _factors(self, vectors: Floats) -> Factors:
+        if self._model is None:
+            return cosine_factors(vectors, self._dtype)
+        return plda_factors(self._model, vectors, self._dtype)

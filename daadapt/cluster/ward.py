@@ -1,0 +1,89 @@
+"""Exact Ward linkage, in memory linear in the number of points.
+
+Merging clusters of sizes m and n adds |difference of means|^2 / (1/m + 1/n) to the sum of squares.
+A union is never nearer to a third cluster than both its parts were. So all pairs that are each
+other's nearest can merge at once, and a cluster's nearest stays so until one of the two merges.
+"""
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.cluster.average import DENSE_CLUSTERS
+from daadapt.cluster.dendrogram import Dendrogram, cluster_names
+from daadapt.cluster.order import value_order
+from daadapt.progress import progress
+from daadapt.threads import parallel_map
+
+ROWS_PER_BLOCK = 256
+
+
+def ward_linkage(points: Floats) -> Dendrogram:
+    """Merge the two clusters that add least to the sum of squares; a score is minus that rise."""
+    names = value_order(points)
+    means = points[names].astype(np.float64 if len(points) <= DENSE_CLUSTERS else np.float32)
+    means -= means.mean(axis=0, dtype=np.float64)
+    rounding = 16 * np.finfo(means.dtype).eps * np.vecdot(means, means).mean()
+    sizes = np.ones(len(means))
+    nearest, costs = np.zeros(len(means), np.intp), np.zeros(len(means))
+    stale = np.arange(len(means))
+    all_merges, all_costs = [np.empty((0, 2), np.intp)], [np.empty(0)]
+    with progress("merging", len(means)) as advance:
+        while len(means) > 1:
+            nearest[stale], costs[stale] = _nearest(means, sizes, stale, rounding)
+            merges = _due_merges(nearest, costs, rounding)
+            all_merges.append(names[merges])
+            all_costs.append(_costs(means, sizes, *merges.T))
+            advance(len(merges))
+
+            unions, parts = cluster_names(len(means), merges), np.unique(merges)
+            terms = means[parts] * sizes[parts, None].astype(means.dtype)
+            kept, _, sums = sum_by_label(terms, unions[parts])
+            sizes = np.bincount(unions, sizes, len(sizes))
+            means[kept] = sums / sizes[kept, None]
+            left, changed = sizes > 0, np.bincount(parts, minlength=len(sizes)) > 0
+            stale = np.flatnonzero((changed | changed[nearest])[left])
+            nearest = (np.cumsum(left) - 1)[nearest]
+            names, means, sizes, nearest, costs = (
+                array[left] for array in (names, means, sizes, nearest, costs)
+            )
+    return Dendrogram.from_unordered(np.concatenate(all_merges), -np.concatenate(all_costs))
+
+
+def _nearest(means: Floats, sizes: Floats, rows: Ints, rounding: float) -> tuple[Ints, Floats]:
+    """These clusters' nearest, and the costs. Of several duplicates, it is the first."""
+    halves = 0.5 * np.vecdot(means, means)
+    shares = (0.5 / sizes).astype(means.dtype)
+
+    def search(block: slice) -> tuple[Ints, Floats]:
+        own = rows[block]
+        nearest, least = np.empty(len(own), np.intp), np.empty(len(own))
+        for place, costs in enumerate(means[own] @ means.T):  # a row at a time stays in the cache
+            row = own[place]
+            np.subtract(halves, costs, out=costs)
+            costs += halves[row]
+            costs /= shares + shares[row]
+            costs[row] = np.inf
+            best = costs.argmin()
+            least[place] = costs[best]
+            nearest[place] = best if costs[best] > rounding else (costs <= rounding).argmax()
+        return nearest, least
+
+    nearest, least = zip(*parallel_map(search, blocks(len(rows), ROWS_PER_BLOCK)), strict=True)
+    return np.concatenate(nearest), np.concatenate(least)
+
+
+def _due_merges(nearest: Ints, costs: Floats, rounding: float) -> Ints:
+    """(kept, absorbed) rows: all duplicates at once, or else the pairs that choose each other."""
+    rows = np.arange(len(nearest))
+    due = (nearest < rows) & (costs <= rounding)
+    if not due.any():
+        due = (nearest < rows) & (nearest[nearest] == rows)
+    # Ties and rounding can leave only longer cycles. The cheapest merge of all is always due.
+    absorbed = np.flatnonzero(due)[::-1] if due.any() else costs.argmin(keepdims=True)
+    return np.column_stack([nearest[absorbed], absorbed])
+
+
+def _costs(means: Floats, sizes: Floats, first: Ints, second: Ints) -> Floats:
+    differences = means[first] - means[second]
+    costs: Floats = np.vecdot(differences, differences) / (1 / sizes[first] + 1 / sizes[second])
+    return costs
