@@ -93,7 +93,7 @@ def labels_for(name: str, ids: Sequence[str]) -> Ints:
 
 
 def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
-    """Two files' speaker indices for the utterances of the first, which the second must label."""
+    """Two files' speaker indices, in the order of the first. They must label the same ids."""
     pairs, other_pairs = _read_pairs(name), _read_pairs(other_name)
     # Whichever file shows its own layout settles the other's.
     layout = pairs.heads_are_utterances(None)

@@ -108,11 +108,14 @@ def _label_likeness(table: Table) -> list[int]:
 
 
 def _score_column(head: Head) -> int:
-    column = find_layout(head, "score", score_likeness(head)).value
-    if column is None or any(label_likeness(row[-1:]) == 2 for row in head.rows if column == 0):
+    likeness = score_likeness(head)
+    column = find_layout(head, "score", likeness).value
+    # Bare digits in the first column are far more often ids or labels than scores.
+    if column is None or (column == 0 and likeness[0] == 1):
         raise DaadaptError(
-            f"{head.name} has no column of scores: it starts `{' '.join(head.rows[0])}`; give "
-            "lines `enrol test score`, and check the order of the arguments"
+            f"{head.name} has no column of scores: it starts `{' '.join(head.rows[0])}`; check "
+            "the order of the arguments, and give lines `enrol test score` or a header that names "
+            "those columns"
         )
     return column
 

@@ -127,6 +127,7 @@ def test_ids_that_look_like_something_else(save, read, text, expected):
         (read_scores, "a x 1.5\nb x 1e999", "line 2: '1e999'"),
         (read_scores, "7;x;1,5", "'1,5' in .* is not a finite number"),
         (read_scores, "a x 1.5\nb x", "line 2: 2 fields"),
+        (read_scores, "7 x tensor(0.5)", "no column of scores"),
         (read_scores, "7 x target", "no column of scores"),
         (read_scores, "enrol test score\n", "no trials"),
         (read_trials, "\n\n", "empty"),
