@@ -1,6 +1,7 @@
 """Trial lists, keys and score lists as text, in the layouts that people have them in."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import SupportsIndex
 
@@ -82,7 +83,12 @@ def read_score_list(name: Name) -> tuple[Trials, Floats]:
 
 
 def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
-    """Writes `enrol test score` lines, with seven significant digits as Kaldi does."""
+    with create_table(name) as stream:
+        stream.writelines(score_lines(trials, scores))
+
+
+def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
+    """Blocks of `enrol test score` lines, with seven significant digits as Kaldi writes them."""
     enrol_ids, test_ids = (
         np.array([f"{one} ".encode() for one in ids], "S")
         for ids in (trials.enrol_ids, trials.test_ids)
@@ -98,9 +104,7 @@ def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
         padded = np.hstack([column[:, None].view(np.uint8) for column in columns])
         return padded.tobytes().translate(None, b"\0")
 
-    with create_table(name) as stream:
-        for text in parallel_map(lines, blocks(len(trials), _LINES_PER_WRITE)):
-            stream.write(text)
+    return parallel_map(lines, blocks(len(trials), _LINES_PER_WRITE))
 
 
 def _label_likeness(table: Table) -> list[int]:
