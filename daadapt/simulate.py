@@ -262,7 +262,8 @@ def _along(directions: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 
 def _strengths(spread: float, count: int, rng: np.random.Generator) -> Floats:
-    return np.exp(spread * rng.standard_normal((count, 1), np.float32))
+    strengths: Floats = np.exp(spread * rng.standard_normal((count, 1), np.float32))
+    return strengths
 
 
 def _scaled(counts: tuple[int, int], factor: float, at_least: int = 0) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from daadapt.calibration.affine import Calibration, bayes_threshold
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, MixtureFit, fit_tied_gaussians
+from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
 
 __all__ = [
     "Calibration",
@@ -12,5 +13,6 @@ __all__ = [
     "MixtureFit",
     "bayes_threshold",
     "fit_logistic",
+    "fit_pseudo_speakers",
     "fit_tied_gaussians",
 ]

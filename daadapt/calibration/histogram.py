@@ -1,10 +1,11 @@
 """Scores counted in narrow bins, so that a fit takes the same time and memory for any number."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Self
 
 import numpy as np
 
@@ -31,21 +32,21 @@ class Histogram:
     exponent: int
 
     @classmethod
-    def of(cls, score_blocks: Iterable[Floats]) -> Self:
+    def of(cls, score_blocks: Iterable[Floats]) -> Histogram:
         """The histogram of all the scores in some arrays of any shape."""
         flat = (block.ravel() for block in score_blocks)
         pieces = (block[part] for block in flat for part in blocks(len(block), SCORES_PER_BLOCK))
         return cls._sum(map(cls._of_block, pieces))
 
     @classmethod
-    def of_pairs(cls, factors: Factors) -> Self:
+    def of_pairs(cls, factors: Factors) -> Histogram:
         """The histogram of the scores between different rows, each pair once."""
         if len(factors) > MOST_ROWS:
             # Evenly along an order that the vectors alone decide.
             order = np.lexsort((factors.u[:, 0], factors.q))
             factors = factors[order[np.linspace(0, len(order) - 1, MOST_ROWS).astype(int)]]
 
-        def count(tile: tuple[slice, slice]) -> Self:
+        def count(tile: tuple[slice, slice]) -> Histogram:
             scores = factors[tile[0]].scores(factors[tile[1]])
             if tile[0] == tile[1]:
                 scores = scores[np.triu_indices(len(scores), 1)]
@@ -61,14 +62,15 @@ class Histogram:
 
     @property
     def centres(self) -> Floats:
-        return np.ldexp(np.arange(len(self.counts)) + (self.first + 0.5), self.exponent)
+        centres: Floats = (np.arange(len(self.counts)) + self.first + 0.5) * 2.0**self.exponent
+        return centres
 
-    def padded(self, bins: int) -> Self:
+    def padded(self, bins: int) -> Histogram:
         """With this many empty bins more on each side."""
-        return type(self)(np.pad(self.counts, bins), self.first - bins, self.exponent)
+        return Histogram(np.pad(self.counts, bins), self.first - bins, self.exponent)
 
     @classmethod
-    def _of_block(cls, scores: Floats) -> Self:
+    def _of_block(cls, scores: Floats) -> Histogram:
         low, high = float(scores.min()), float(scores.max())
         if not math.isfinite(high - low):
             raise DaadaptError("a score is NaN or infinite; score again, or remove it")
@@ -81,13 +83,13 @@ class Histogram:
         return cls(np.bincount(bins.astype(np.intp)), first, exponent)
 
     @classmethod
-    def _sum(cls, histograms: Iterable[Self]) -> Self:
+    def _sum(cls, histograms: Iterable[Histogram]) -> Histogram:
         total = reduce(cls._plus, histograms, cls(np.zeros(0, np.int64), 0, 0))
         if not len(total.counts):
             raise DaadaptError("there are no scores between different utterances to learn from")
         return total
 
-    def _plus(self, other: Self) -> Self:
+    def _plus(self, other: Histogram) -> Histogram:
         parts = [part for part in (self, other) if len(part.counts)]
         exponent = max(part.exponent for part in parts)
         while True:
@@ -96,7 +98,7 @@ class Histogram:
                 break
             exponent += 1
         counts = np.bincount(bins - bins.min(), np.concatenate([part.counts for part in parts]))
-        return type(self)(counts.astype(np.int64), int(bins.min()), exponent)
+        return Histogram(counts.astype(np.int64), int(bins.min()), exponent)
 
     def _bins(self, exponent: int) -> Ints:
         """Where each bin falls among those of a larger exponent."""

@@ -1,79 +1,71 @@
 """Calibration from labelled scores, by prior-weighted logistic regression."""
 
-import logging
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, blocks
 from daadapt.calibration.affine import Calibration, bayes_threshold
-from daadapt.calibration.histogram import SCORES_PER_BLOCK, Histogram
 from daadapt.errors import DaadaptError
 
-log = logging.getLogger(__name__)
-
 MOST_STEPS = 200
+SCORES_PER_BLOCK = 2**14
 
-WeightedScores = tuple[Floats, Floats]  # values, and weights that sum to 1
+
+@dataclass(frozen=True, eq=False)
+class ScoreClass:
+    """The targets or the non-targets: scores, and how many trials each stands for."""
+
+    scores: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, scores: Floats) -> Self:
+        return cls(scores, np.broadcast_to(1.0, scores.shape))
+
+    @classmethod
+    def of_bins(cls, centres: Floats, counts: Floats) -> Self:
+        return cls(centres[counts > 0], counts[counts > 0])
 
 
 def fit_logistic(scores: Floats, is_target: Bools, prior: float = 0.5) -> Calibration:
     """The map with the least cross-entropy when targets have this prior; 0.5 minimises Cllr."""
-    targets, nontargets = scores[is_target], scores[~is_target]
-    if not len(targets) or not len(nontargets):
+    if is_target.all() or not is_target.any():
+        raise DaadaptError("calibration needs both target and non-target trials")
+    return fit_classes(ScoreClass.of(scores[is_target]), ScoreClass.of(scores[~is_target]), prior)
+
+
+def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Calibration:
+    """`fit_logistic` for weighted scores."""
+    high, low = (float(np.average(c.scores, weights=c.counts)) for c in (targets, nontargets))
+    if targets.scores.max() <= nontargets.scores.min() or high <= low:
         raise DaadaptError(
-            f"the key has {len(targets)} target and {len(nontargets)} non-target trials; "
-            "calibration needs both kinds"
+            f"targets score {high:.4g} on average and non-targets {low:.4g}; check the labels, "
+            "and that a higher score means more alike"
         )
-    return _fit_weighted(
-        (targets, np.broadcast_to(1 / len(targets), targets.shape)),
-        (nontargets, np.broadcast_to(1 / len(nontargets), nontargets.shape)),
-        (len(targets), len(nontargets)),
-        prior,
-    )
-
-
-def fit_logistic_to_histograms(
-    targets: Histogram, nontargets: Histogram, prior: float = 0.5
-) -> Calibration:
-    """`fit_logistic`, for scores too many to hold."""
-    first, second = (
-        (part.centres[part.counts > 0], part.counts[part.counts > 0] / part.total)
-        for part in (targets, nontargets)
-    )
-    return _fit_weighted(first, second, (targets.total, nontargets.total), prior)
-
-
-def _fit_weighted(
-    targets: WeightedScores, nontargets: WeightedScores, counts: tuple[int, int], prior: float
-) -> Calibration:
-    means = [float(values @ weights) for values, weights in (targets, nontargets)]
-    centre, gap = sum(means) / 2, means[0] - means[1]
-    if targets[0].max() <= nontargets[0].min() or gap <= 0:
-        raise DaadaptError(
-            f"targets score {means[0]:.4g} on average and non-targets {means[1]:.4g}; "
-            "check that the key is right and that a higher score means more alike"
-        )
-    doubt = 0.0
-    if targets[0].min() >= nontargets[0].max():
-        # The best scale would be infinite. By Laplace's rule of succession, n trials without an
-        # error leave a chance of 1 / (n + 2) that the next one is wrong.
-        log.warning("the classes do not overlap, so the number of trials limits the scale")
-        doubt = 1 / (min(counts) + 2)
-    classes = [(*targets, prior, 1 - doubt), (*nontargets, 1 - prior, doubt)]
+    centre, gap = (high + low) / 2, high - low
+    totals = [float(c.counts.sum()) for c in (targets, nontargets)]
+    # If the classes do not overlap, the best scale is infinite. But by Laplace's rule of
+    # succession, n trials without an error leave a chance of 1 / (n + 2) that the next is wrong.
+    is_separable = targets.scores.min() >= nontargets.scores.max()
+    doubt = min(prior, 1 - prior) / (min(totals) + 2) if is_separable else 0.0
+    classes = [  # each with the weight of a trial, and its label
+        (targets, prior / totals[0], 1 - doubt / prior),
+        (nontargets, (1 - prior) / totals[1], doubt / (1 - prior)),
+    ]
 
     def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
         """Loss, gradient and Hessian, for log odds = line . (standardised score, 1)."""
         loss, gradient, hessian = 0.0, np.zeros(2), np.zeros((2, 2))
-        for values, weights, share, label in classes:
-            for block in blocks(len(values), SCORES_PER_BLOCK):
-                x = (values[block].astype(np.float64) - centre) / gap
-                weight, odds = share * weights[block], line[0] * x + line[1]
+        for members, share, label in classes:
+            for block in blocks(len(members.scores), SCORES_PER_BLOCK):
+                x = (members.scores[block].astype(np.float64) - centre) / gap
+                weight, odds = share * members.counts[block], line[0] * x + line[1]
                 softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
                 posterior = np.exp(odds - softplus)
-                slope, curvature = (
-                    weight * (posterior - label),
-                    weight * posterior * (1 - posterior),
-                )
+                slope = weight * (posterior - label)
+                curvature = weight * posterior * (1 - posterior)
                 loss += float(weight @ (softplus - label * odds))
                 gradient += slope @ x, slope.sum()
                 cross = curvature @ x

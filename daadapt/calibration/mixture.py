@@ -42,7 +42,7 @@ class MixtureFit:
     calibration: Calibration
     target_share: float
     separation: float  # d': the distance between the two means, in standard deviations
-    is_gaussian: bool  # the scores are enough to show a misfit, and show none
+    is_gaussian: bool  # the scores depart from the fit by no more than chance
 
 
 class _State(NamedTuple):
@@ -68,7 +68,8 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
 
     basis = np.array([x, x * x])
     starts = [_start(x, counts, share) for share in STARTING_SHARES]
-    best = max((_climb(x, counts, basis, start) for start in starts), key=lambda s: s[1])
+    peaks = [_climb(x, counts, basis, start) for start in starts]
+    best = max(peaks, key=lambda s: s.log_likelihood)
     polynomials = np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, len(x)), FREE_DEGREE).T[3:]
     start = np.pad(best.parameters, (0, len(polynomials)))
     free = _climb(x, counts, np.vstack([basis, polynomials]), start)
@@ -94,15 +95,14 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
         Calibration(scale, float(intercept + bayes_threshold(share) - scale * mean)),
         share,
         separation=float(slope / np.sqrt(-2 * curvature)),
-        is_gaussian=misfit < CHANCE_GAIN and gain > DECISIVE_GAIN,
+        is_gaussian=misfit < CHANCE_GAIN,
     )
-    _check_shape(fit, max(misfit - CHANCE_GAIN, 0) / gain)
+    if not fit.is_gaussian or gain < DECISIVE_GAIN:
+        _check_shape(fit, (misfit - CHANCE_GAIN) / gain)
     return fit
 
 
 def _check_shape(fit: MixtureFit, relative_misfit: float) -> None:
-    if fit.is_gaussian:
-        return
     found = (
         f"the best two-Gaussian fit calls {fit.target_share:.1%} of the scores targets, "
         f"{fit.separation:.1f} deviations above the rest"

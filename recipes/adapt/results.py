@@ -33,7 +33,8 @@ def table(data: Path, exp: Path, systems: list[str]) -> list[str]:
     else:
         note = "Training on the in-domain labels does no better, so there is no gap to close."
     source = "SIMULATED data (random vectors, not speech) in " if (data / MARKER).exists() else ""
-    return [f"Results on {source}{data}", "", *aligned(rows), "", note]
+    lines = aligned(list(zip(*rows, strict=True)))
+    return [f"Results on {source}{data}", "", *lines, "", note]
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ Without --num-threads the jobs share the cores. Options for a queue, such as --m
 import sys
 import time
 from contextlib import ExitStack
-from subprocess import STDOUT
+from subprocess import STDOUT, Popen
 
 from jobs import Jobs, child, clean_exits, cores
 
@@ -21,7 +21,7 @@ def main() -> None:
     slots = jobs.count("--max-jobs-run") or max(cores() // threads, 1)
     jobs.clear_logs()
     with ExitStack() as stack:
-        started = {}
+        started: dict[int, Popen[bytes]] = {}
         for number in jobs.numbers:
             while sum(process.poll() is None for process in started.values()) >= slots:
                 time.sleep(0.01)

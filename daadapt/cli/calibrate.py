@@ -1,0 +1,73 @@
+"""The `calibrate` verb."""
+
+import click
+
+from daadapt.cli.options import Number
+from daadapt.cli.verb import Verb, allow_commands_option, reject
+
+
+@click.command("calibrate", cls=Verb)
+@click.argument("scores")
+@click.argument("calibration")
+@click.option("--key", metavar="KEY", help="Learn from these labelled trials.")
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "logistic", "tied-gaussians", "pseudo-speakers"]),
+    default="auto",
+    help="logistic needs --key. pseudo-speakers needs a set scored against itself.",
+)
+@click.option(
+    "--prior",
+    "--p-target",
+    "prior",
+    type=Number(1e-9, 1, max_open=True),
+    default=0.5,
+    help="The targets' weight in logistic regression. 0.5 minimises Cllr; a small prior favours "
+    "the high thresholds.",
+)
+@allow_commands_option
+def command(
+    scores: str, calibration: str, key: str | None, method: str, prior: float, allow_commands: bool
+) -> None:
+    """Learn the map from scores to log-likelihood ratios.
+
+    SCORES is a list or a matrix from score-matrix; a vector's score against itself is left out.
+    CALIBRATION gets JSON, with LLR = scale x score + offset, for the --calibration option of
+    score-matrix and cluster-ahc.
+
+    With --key the map comes from logistic regression. Without, it comes from two tied Gaussians if
+    the scores have that shape. Real scores seldom do: then a square matrix is clustered into
+    pseudo-speakers, which serve as the key, and a list is refused.
+
+    \b
+    Examples:
+      daadapt calibrate --key dev/trials dev.scores calibration.json
+      daadapt score-matrix adapted.h5 in_domain/vectors.ark in_domain/vectors.ark matrix.h5
+      daadapt calibrate matrix.h5 calibration.json
+    """
+    if method in ("tied-gaussians", "pseudo-speakers"):
+        reject("key", because=f"to --method {method}, which uses no labels")
+    if method == "logistic" and not key:
+        raise click.UsageError("--method logistic needs --key.")
+    if not key and method != "pseudo-speakers":
+        reject("prior", because="without --key or --method pseudo-speakers")
+
+    import logging
+
+    from daadapt.calibration import bayes_threshold
+    from daadapt.cli.calibrating import learn_with_key, learn_without_labels
+    from daadapt.io.calibrations import write_calibration
+
+    if key:
+        learned, notes = learn_with_key(scores, key, prior)
+    else:
+        learned, notes = learn_without_labels(scores, method, prior, allow_commands)
+    write_calibration(calibration, learned, notes)
+    log = logging.getLogger(__name__)
+    log.info("LLR = %.6g x score %+.6g, by %s", learned.scale, learned.offset, notes["method"])
+    for target_prior in sorted({0.5, 0.01, 0.001, prior}, reverse=True):
+        threshold = bayes_threshold(target_prior)
+        log.info(
+            "Bayes threshold at a target prior of %g: LLR %.3f, raw score %.6g",
+            *(target_prior, threshold, learned.score_at(threshold)),
+        )
