@@ -1,0 +1,20 @@
+"""The clusterer that a pinned option file describes."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import TypeAlias
+
+from daadapt.arrays import Floats
+from daadapt.cluster.methods import cluster, method_from
+from daadapt.cluster.stopping import Clustering
+from daadapt.plda.model import Model
+
+Clusterer: TypeAlias = Callable[[Model | None, Floats], Clustering]
+
+
+def read_clusterer(verb: str, conf: str) -> Clusterer:
+    """Parsed by the verb itself. The file's stop is not applied: the sweeps try every one."""
+    command = import_module(f"daadapt.cli.{verb.replace('-', '_')}").command
+    context = command.make_context(verb, [f"--config={conf}", "VECTORS", "LABELS"])
+    return partial(cluster, method_from(context.params))

@@ -1,0 +1,46 @@
+"""Clusters a set once, and tries several stopping rules on the result."""
+
+from pathlib import Path
+
+import click
+from clusterers import read_clusterer
+from cuts import apply_rules
+from records import write_record
+from sweep_options import PATH
+
+from daadapt.cli.clustering import read_input
+from daadapt.cli.verb import Verb
+from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
+
+
+@click.command(cls=Verb)
+@click.argument("verb", type=click.Choice(["cluster-ahc", "cluster-ib"]))
+@click.argument("conf")
+@click.argument("vectors")
+@click.argument("dendrogram", type=PATH)
+@click.argument("failures", type=PATH)
+@click.option("--model", metavar="MODEL")
+@click.option("--rules", default="", help="Stopping rules, with spaces between them.")
+def main(
+    verb: str,
+    conf: str,
+    vectors: str,
+    dendrogram: Path,
+    failures: Path,
+    model: str | None,
+    rules: str,
+) -> None:
+    """Cluster VECTORS as `daadapt VERB --config CONF` does.
+
+    DENDROGRAM gets each rule's count, and FAILURES the reason of each rule that gave none.
+    """
+    cluster = read_clusterer(verb, conf)
+    data, back_end = read_input(vectors, model, allow_commands=False)
+    clustering = cluster(back_end, data.values)
+    stops = apply_rules(clustering, rules.split())
+    write_record(failures, stops.failures)
+    write_dendrogram(dendrogram, SavedDendrogram(data.ids, clustering.dendrogram, stops.counts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""The papers' tables, from the sweeps' points."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import published
+from exhibits import Exhibit, Row, best, cell, where
+from records import FIXED_ALPHA, TRUE_COUNT, Corpus, Point
+
+LINKAGES = {"score-averaging": "score averaging", "ivector-averaging": "i-vector averaging"}
+DEY_BASELINES = {
+    "ahc-ivector": "1: AHC, i-vector cosine",
+    "ahc-plda-vector": "2: AHC, PLDA-vector cosine",
+    "ahc-plda-scores": "3: AHC, PLDA scores",
+}
+DEY_PROPOSED = {
+    "ib-zeroth": "IB, zeroth-order statistics",
+    "ib-ivector": "IB, i-vector dot product",
+    "ib-plda-vector": "IB, PLDA-vector dot product",
+}
+ORACLE_ALPHA = "oracle alpha"
+ORACLE_BOTH = "oracle count and alpha"
+TRUE_LABELS = "true speakers"
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    points: Sequence[Point]
+
+    def row(self, title: str, labels: str = "", paper: str = "", **wanted: object) -> Row:
+        """The best of the wanted points. `labels` says which true labels the row depends on."""
+        alpha = wanted.pop("alpha", None)
+        found = [p for p in where(self.points, **wanted) if p.failure or alpha in (None, p.alpha)]
+        point = best(found) if found else Point("", "")
+        missing = "missing: the in-domain folder has no zeroth.ark" if not found else ""
+        return {
+            "system": title,
+            "labels used": labels or "none",
+            "clusters": cell(point.clusters, "d"),
+            "alpha": cell(point.alpha),
+            "EER %": cell(point.eer_percent, ".2f") or ("failed" if found else "missing"),
+            "minDCF(0.01)": cell(point.min_dcf_0_01, ".3f"),
+            "minDCF(0.001)": cell(point.min_dcf_0_001, ".3f"),
+            "gap closed": cell(self._gap_closed(point), "z.0%"),
+            "published": paper,
+            "note": f"failed: {point.failure}" if point.failure else missing,
+        }
+
+    def _gap_closed(self, point: Point) -> float | None:
+        start, goal = (
+            best(where(self.points, system=system)).eer_percent
+            for system in ("out-of-domain", "in-domain")
+        )
+        if start is None or goal is None or point.eer_percent is None or goal >= start:
+            return None
+        return (start - point.eer_percent) / (start - goal)
+
+
+def counts_table(corpus: Corpus) -> Exhibit:
+    rows = [
+        {
+            "count": name,
+            "here": cell(corpus.counts.get(name), "d") or "unknown",
+            "papers": str(expected),
+            "same": "yes" if corpus.counts.get(name) == expected else "no",
+        }
+        for name, expected in published.COUNTS.items()
+    ]
+    same = all(row["same"] == "yes" for row in rows)
+    note = "Every count is the papers'." if same else "Some counts differ from the papers'."
+    return Exhibit("counts", "Counts", note, rows)
+
+
+def garcia_romero_tables(points: Sequence[Point]) -> list[Exhibit]:
+    row = _Experiment(where(points, experiment="garcia-romero")).row
+    gap = [
+        row("out-of-domain PLDA and whitening", system="unadapted"),
+        row("out-of-domain PLDA, in-domain whitening", system="out-of-domain"),
+        row("in-domain PLDA and whitening", TRUE_LABELS, system="in-domain"),
+    ]
+    adapted = []
+    for system, linkage in LINKAGES.items():
+        stops = {"calibration": published.CALIBRATION_STOP, "likelihood": published.LIKELIHOOD_STOP}
+        is_quoted = system == "score-averaging"
+        for rule in (*stops, "silhouette"):
+            title, paper = f"{linkage}, {rule} stop", stops.get(rule, "") * is_quoted
+            adapted.append(row(title, ORACLE_ALPHA, paper, system=system, cut=rule))
+            adapted.append(row(title, system=system, cut=rule, alpha=FIXED_ALPHA))
+        adapted += [
+            row(f"{linkage}, true count", ORACLE_BOTH, system=system, cut=TRUE_COUNT),
+            row(
+                f"{linkage}, best count", ORACLE_BOTH, published.BEST_CUT * is_quoted, system=system
+            ),
+        ]
+    both = f"{TRUE_LABELS}, {ORACLE_ALPHA}"
+    adapted += [
+        row(
+            "score averaging by the in-domain PLDA, true count", both, system="in-domain-clustering"
+        ),
+        row("supervised adaptation", both, system="supervised"),
+        row("daadapt train-plda and adapt, no options", system="daadapt-adapt"),
+    ]
+    return [
+        Exhibit(
+            "garcia-romero-table-1",
+            "Table 1: the performance gap",
+            "The gap is the difference in EER between the last two rows. The report quotes only "
+            "this paper's running text, which has no values for this table.",
+            gap,
+        ),
+        Exhibit(
+            "garcia-romero-systems",
+            "Adapted systems",
+            "What the paper's text reports, with other stops for comparison. The silhouette stop "
+            "and the last row are daadapt's, not the paper's.",
+            adapted,
+        ),
+    ]
+
+
+def dey_tables(points: Sequence[Point], corpus: Corpus) -> list[Exhibit]:
+    row = _Experiment(where(points, experiment="dey")).row
+
+    def quoted(system: str) -> str:
+        return "EER {:.1f}, minDCF {:.3f}".format(*published.DEY_RESULTS[system])
+
+    def rows(systems: dict[str, str]) -> list[Row]:
+        as_published = [
+            row(f"{title}, best count", ORACLE_BOTH, quoted(system), system=system)
+            for system, title in systems.items()
+        ]
+        return as_published + [
+            row(f"{title}, silhouette stop", system=system, cut="silhouette", alpha=FIXED_ALPHA)
+            for system, title in systems.items()
+        ]
+
+    scope = "Male in-domain speakers and male trials."
+    if "male target trials" not in corpus.counts:
+        scope = "All speakers and trials, not the paper's male subset: the data has no spk2gender."
+    chosen = f"{scope} The paper chose the count and alpha on the trials, as the oracle rows do."
+    gap = [
+        row("out-of-domain PLDA", paper=quoted("out-of-domain"), system="out-of-domain"),
+        row("in-domain PLDA", TRUE_LABELS, quoted("in-domain"), system="in-domain"),
+    ]
+    return [
+        Exhibit(
+            "dey-table-1",
+            "Table 1: the performance gap",
+            f"{scope} The paper names no prior for its minDCF.",
+            gap,
+        ),
+        Exhibit("dey-table-2", "Table 2: average linkage", chosen, rows(DEY_BASELINES)),
+        Exhibit("dey-table-3", "Table 3: the information bottleneck", chosen, rows(DEY_PROPOSED)),
+    ]
+
+
+def points_table(points: Sequence[Point]) -> Exhibit:
+    rows = [
+        {name: value if isinstance(value, str) else cell(value) for name, value in fields.items()}
+        for fields in map(asdict, points)
+    ]
+    return Exhibit("points", "Every point", "", rows)

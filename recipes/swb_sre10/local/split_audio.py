@@ -1,0 +1,70 @@
+"""Checks a wav.scp and splits it into consecutive parts, one for each job."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+from selection import listed
+
+from daadapt.cli.verb import Verb, allow_commands_option
+from daadapt.errors import DaadaptError
+from daadapt.io.fields import line_error
+from daadapt.io.streams import open_input, open_output, split_offset
+from daadapt.io.vectors import check_distinct
+
+
+@click.command(cls=Verb)
+@click.argument("scp", type=click.Path(path_type=Path))
+@click.argument("count", type=click.IntRange(1))
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--list", "utterances", metavar="FILE", help="Keep the ids that start its lines.")
+@allow_commands_option
+def main(scp: Path, count: int, folder: Path, utterances: str | None, allow_commands: bool) -> None:
+    """Write FOLDER/1.scp to FOLDER/COUNT.scp, or a part for each recording if they are fewer."""
+    entries = list(_entries(scp))
+    check_distinct((name for name, _, _ in entries), scp)
+    if not entries:
+        raise DaadaptError(f"{scp} is empty; check the step that wrote it")
+    if utterances:
+        wanted = {*listed(utterances, [name for name, _, _ in entries], str(scp))}
+        entries = [entry for entry in entries if entry[0] in wanted]
+    lines = [
+        f"{name} {_located(place, scp, number, allow_commands)}\n"
+        for name, place, number in sorted(entries)
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.glob("*.scp"):
+        old.unlink()
+    for job, part in enumerate(np.array_split(np.array(lines, object), min(count, len(lines))), 1):
+        with open_output(folder / f"{job}.scp") as file:
+            file.write("".join(part).encode())
+
+
+def _entries(scp: Path) -> Iterator[tuple[str, str, int]]:
+    """The id, the place and the number of each line."""
+    with open_input(scp) as stream:
+        lines = stream.read().decode("utf-8-sig", "replace").splitlines()
+    for number, line in enumerate(lines, 1):
+        match line.split(maxsplit=1):
+            case [name, place]:
+                yield name, place.strip(), number
+            case [_]:
+                raise line_error(str(scp), number, "give an id and then a file or a command")
+
+
+def _located(place: str, scp: Path, number: int, allow_commands: bool) -> str:
+    """A command as it is; a file from the working directory, as in Kaldi, or else the scp's."""
+    if place.endswith("|"):
+        if allow_commands:
+            return place
+        problem = "this is a command; if you trust the file, give --allow-scp-commands"
+        raise line_error(str(scp), number, problem)
+    for base in (Path.cwd(), scp.parent.absolute()):
+        if (base / split_offset(place)[0]).is_file():
+            return str(base / place)
+    raise line_error(str(scp), number, f"there is no file {place!r}; mend or remove the line")
+
+
+if __name__ == "__main__":
+    main()
