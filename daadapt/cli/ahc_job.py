@@ -17,6 +17,7 @@ from daadapt.cli.clustering import (
     rows_by_recording,
 )
 from daadapt.cluster.average import scan_share
+from daadapt.cluster.methods import Ahc, Linkage, cluster
 from daadapt.cluster.order import value_order
 from daadapt.cluster.similarity import Similarity, cluster_factors, similarity_factors
 from daadapt.cluster.stopping import Clustering, Stop
@@ -37,6 +38,7 @@ class AhcJob:
 
     source: str
     model: str | None
+    linkage: str
     similarity: str | None
     scores: bool
     from_dendrogram: bool
@@ -94,7 +96,7 @@ class AhcJob:
                 yield Recording(name, ids, partial(self._cluster_vectors, model, data.values[rows]))
 
     def _cluster_vectors(self, model: Model | None, vectors: Floats) -> Clustering:
-        return cluster_factors(similarity_factors(self._similarity, model, vectors))
+        return cluster(Ahc(Linkage(self.linkage), self._similarity), model, vectors)
 
     def _split_scan(self) -> tuple[list[str], Factors, ScanFolder]:
         data, model = read_input(self.source, self.model, self.allow_commands)

@@ -18,10 +18,16 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 @click.argument("rest", nargs=-1, metavar="LABELS")
 @model_option
 @click.option(
+    "--linkage",
+    type=click.Choice(["average", "vector-average", "ward"]),
+    default="average",
+    help="Compare clusters by their mean score, by their mean vectors' score, or by Ward's cost.",
+)
+@click.option(
     "--similarity",
     type=click.Choice(["plda", "cosine", "plda-vector"]),
     show_default="plda with --model, else cosine",
-    help="The score that is averaged: the LLR, or the cosine of vectors or of PLDA-vectors.",
+    help="The score of two vectors: the LLR, or the cosine of vectors or of PLDA-vectors.",
 )
 @click.option(
     "--scores", type=bool, default=False, help="The input is a matrix from score-matrix or Kaldi."
@@ -33,7 +39,7 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 @click.option("--threshold", type=Number(), help="Merge while the score is at least this.")
 @click.option(
     "--stop",
-    type=click.Choice(["silhouette", "calibration"]),
+    type=click.Choice(["silhouette", "calibration", "likelihood"]),
     default="silhouette",
     help="The rule that finds the number of clusters.",
 )
@@ -113,13 +119,21 @@ def command(source: str, rest: tuple[str, ...], **settings: Any) -> None:
 
 def _check_input_options(settings: dict[str, Any]) -> None:
     if settings["from_dendrogram"]:
-        reject(*VECTOR_OPTIONS, "reco2utt", "save_dendrogram", because="to a saved dendrogram")
+        reject(
+            *VECTOR_OPTIONS,
+            "linkage",
+            "reco2utt",
+            "save_dendrogram",
+            because="to a saved dendrogram",
+        )
     if settings["scores"]:
         reject(*VECTOR_OPTIONS, because="to a matrix of scores")
         if settings["from_dendrogram"]:
             reject("from_dendrogram", because="to a matrix of scores")
     elif settings["read_costs"]:
         reject("read_costs", because="without --scores")
+    if settings["linkage"] != "average" and (settings["scores"] or settings["scan_dir"]):
+        raise click.UsageError("a matrix of scores or a split scan needs --linkage average.")
     if settings["read_costs"]:
         reject("calibration", "save_dendrogram", because="to costs")
     if settings["reco2utt"]:
@@ -140,6 +154,14 @@ def _check_stop_options(settings: dict[str, Any], is_kaldi_form: bool) -> None:
         given("stop") and settings["stop"] != "calibration"
     ):
         reject("calibration", because="unless clustering stops at a score")
+    if settings["linkage"] == "ward":
+        reject("calibration", because="to Ward's costs")
+        if settings["stop"] == "calibration":
+            raise click.UsageError("--stop calibration does not apply to Ward's costs.")
+    if settings["stop"] == "likelihood":
+        reject("scan_dir", because="to --stop likelihood")
+        if not (settings["model"] or settings["from_dendrogram"]):
+            raise click.UsageError("--stop likelihood needs vectors and --model.")
 
 
 def _check_scan_options(settings: dict[str, Any]) -> None:

@@ -15,13 +15,14 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.dense import chain_merges
 from daadapt.cluster.graph import ROWS_PER_BLOCK, ClusterGraph
 from daadapt.cluster.order import value_order
-from daadapt.cluster.scan import Neighbours, scan_pairs
+from daadapt.cluster.scan import NEIGHBOURS, Neighbours, scan_pairs
 from daadapt.plda.factors import Factors
 from daadapt.progress import progress
 
 log = logging.getLogger(__name__)
 
 DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
+LEADING_CLUSTERS = 1000
 SLOW_ROUND = 1 / 64  # a round of mutual pairs that merges a smaller share needs help
 RESCAN_SHARE = 1 / 8
 
@@ -72,7 +73,7 @@ def _joined(scans: Iterable[Neighbours], num_points: int) -> Neighbours:
     neighbours = Neighbours.empty(np.arange(num_points))
     for scan in scans:
         for block in blocks(len(scan.rows), ROWS_PER_BLOCK):
-            neighbours.add(scan.rows[block], scan.indices[block], scan.scores[block])
+            neighbours.add(scan.rows[block], scan.entries[block])
     return neighbours
 
 
@@ -86,48 +87,50 @@ def _merge_all(graph: ClusterGraph) -> Iterator[tuple[Ints, Floats]]:
             advance(len(merges))
             return named, scores
 
+        size_at_rescan, may_scan_again = np.inf, True
         while len(graph) > DENSE_CLUSTERS:
             merges, scores = graph.mutual_pairs()
             log.debug("%d clusters, %d edges, %d pairs", len(graph), len(graph.scores), len(merges))
             yield apply(merges, scores)
-            if len(merges) < SLOW_ROUND * len(graph) and len(graph) > DENSE_CLUSTERS:
-                merges, scores = _leading_merges(graph)
-                log.debug("%d merges among the leading clusters", len(merges))
-                yield apply(merges, scores)
-                if len(merges) < DENSE_CLUSTERS / 4:
-                    _rescan_leaders(graph)
+            if len(merges) >= SLOW_ROUND * len(graph) or len(graph) <= DENSE_CLUSTERS:
+                continue
+            merges, scores = _leading_merges(graph)
+            log.debug("%d merges among the leading clusters", len(merges))
+            yield apply(merges, scores)
+            if len(merges) >= LEADING_CLUSTERS / 4:
+                continue
+            unknown = graph.unknown()
+            is_stuck = size_at_rescan - len(graph) < NEIGHBOURS and len(unknown) > len(graph) / 2
+            if is_stuck and may_scan_again:  # hubs filled every list, and have merged since
+                log.debug("scanning all pairs again")
+                graph.rescan_all()
+                may_scan_again = False
+            else:
+                rows = unknown[: max(LEADING_CLUSTERS, int(RESCAN_SHARE * len(graph)))]
+                log.debug("rescanning %d of %d clusters", len(rows), len(graph))
+                graph.rescan(rows)
+            size_at_rescan = len(graph)
     merges, scores = chain_merges(_matrix(_factors(graph.means)), graph.sizes)
     yield graph.names[merges], scores
 
 
 def _leading_merges(graph: ClusterGraph) -> tuple[Ints, Floats]:
-    """The merges among the clusters that may score highest, down to what any other may score.
+    """The merges among the clusters that may score highest, as far as the others cannot matter.
 
     Where one cluster swallows others one by one, a round finds one pair and this finds hundreds.
     """
     best = graph.best_scores()
-    ceilings = np.maximum(best - graph.slack, graph.bounds)
-    ranking = np.argsort(-ceilings, kind="stable")
-    rows, floor = ranking[:DENSE_CLUSTERS], float(ceilings[ranking[DENSE_CLUSTERS]])
-    leader_is_certain = best[rows[0]] >= graph.bounds[rows[0]]
-    if leader_is_certain:  # then its merge is due, whatever ties and rounding do to the ranking
-        edges = (graph.first == rows[0]) | (graph.second == rows[0])
-        edges &= graph.scores == best[rows[0]]
-        rows = np.union1d(rows, [graph.first[edges].min(), graph.second[edges].min()])
-    matrix = _matrix(_factors(graph.means[rows]))
-    if leader_is_certain:
-        floor = min(floor, matrix.max(where=~np.eye(len(rows), dtype=bool), initial=-np.inf))
-    merges, scores = chain_merges(matrix, graph.sizes[rows], floor)
+    rows = np.argsort(-np.maximum(best, graph.bounds), kind="stable")[:LEADING_CLUSTERS]
+    # If the first one's best is known, that merge is due, whatever ties and rounding may do.
+    is_due = best[rows[0]] >= graph.bounds[rows[0]]
+    if is_due:
+        rows = np.union1d(rows, graph.best_neighbour(rows[0]))
+    matrix, outside = _matrix(_factors(graph.means[rows])), graph.outside_bounds(rows)
+    if is_due:
+        np.fill_diagonal(matrix, matrix[0, 1])
+        outside = np.minimum(outside, matrix.max())
+    merges, scores = chain_merges(matrix, graph.sizes[rows], outside)
     return rows[merges], scores
-
-
-def _rescan_leaders(graph: ClusterGraph) -> None:
-    """Rescan the clusters with the highest bounds, of those whose best neighbour is unknown."""
-    unknown = np.flatnonzero(graph.best_scores() < graph.bounds)
-    count = max(DENSE_CLUSTERS, int(RESCAN_SHARE * len(graph)))
-    rows = unknown[np.argsort(-graph.bounds[unknown], kind="stable")[:count]]
-    log.debug("rescanning %d of %d clusters", len(rows), len(graph))
-    graph.rescan(rows)
 
 
 def _factors(points: Floats) -> Factors:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.cluster.dendrogram import cluster_names
-from daadapt.cluster.scan import Neighbours, scan_rows
+from daadapt.cluster.scan import Neighbours, scan_pairs, scan_rows
 from daadapt.threads import parallel_map
 
 ROUNDING = 4 * float(np.finfo(np.float32).eps)  # of a score, relative to the size of its terms
@@ -29,10 +29,11 @@ class ClusterGraph:
         self.sizes = np.ones(len(points))
         self.bounds = np.empty(len(points), np.float32)
         self.slack = _slack(points)
-        self.first = self.second = np.empty(0, np.int32)
+        self.first: Ints = np.empty(0, np.int32)
+        self.second: Ints = np.empty(0, np.int32)
         self.scores: Floats = np.empty(0, np.float32)
-        # Which of several tied points ended a list depends on how the scan was split up.
-        self._watch([(neighbours, neighbours.scores > neighbours.scores[:, -1:])])
+        # Which of several tied points entered a list depends on how the scan was split up.
+        self._watch([neighbours], keep_ties=False)
 
     def __len__(self) -> int:
         return len(self.means)
@@ -43,6 +44,27 @@ class ClusterGraph:
         np.maximum.at(best, self.first, self.scores)
         np.maximum.at(best, self.second, self.scores)
         return best
+
+    def unknown(self) -> Ints:
+        """The clusters whose best neighbour may have no edge, highest bound first."""
+        rows = np.flatnonzero(self.best_scores() < self.bounds)
+        return rows[np.argsort(-self.bounds[rows], kind="stable")]
+
+    def best_neighbour(self, cluster: int) -> int:
+        """The other end of a cluster's best edge."""
+        edges = np.flatnonzero((self.first == cluster) | (self.second == cluster))
+        edges = edges[self.scores[edges] == self.scores[edges].max()]
+        return int((self.first[edges] + self.second[edges] - cluster).min())
+
+    def outside_bounds(self, rows: Ints) -> Floats:
+        """The most that each of these clusters may score with any cluster but these."""
+        inside = np.zeros(len(self), bool)
+        inside[rows] = True
+        most = np.minimum(self.bounds, self.bounds.max(where=~inside, initial=-np.inf))
+        leaving = np.flatnonzero(inside.take(self.first) != inside.take(self.second))
+        for ends in (self.first[leaving], self.second[leaving]):
+            np.maximum.at(most, ends, self.scores[leaving] - self.slack[ends])
+        return most[rows].astype(np.float64)
 
     def mutual_pairs(self) -> tuple[Ints, Floats]:
         """Disjoint pairs of clusters that are certainly each other's best, and their scores."""
@@ -60,7 +82,11 @@ class ClusterGraph:
 
     def rescan(self, rows: Ints) -> None:
         """Find these clusters' best neighbours afresh, which makes their bounds tight."""
-        self._watch((found, found.scores > -np.inf) for found in scan_rows(self.means, rows))
+        self._watch(scan_rows(self.means, rows), keep_ties=True)
+
+    def rescan_all(self) -> None:
+        """`rescan` for every cluster, at half the cost, since a pair is scored only once."""
+        self._watch([scan_pairs(self.means)], keep_ties=False)
 
     def merge(self, merges: Ints) -> None:
         """Apply (kept, absorbed) merges. The surviving clusters keep their order and move up."""
@@ -81,15 +107,13 @@ class ClusterGraph:
 
         stale = changed.take(self.first) | changed.take(self.second)
         places = (np.cumsum(survives, dtype=np.int32) - 1)[unions]
-        self.first, self.second = places.take(self.first), places.take(self.second)
-        first, second = self.first[stale], self.second[stale]
-        self.first, self.second, self.scores = (
-            array[~stale] for array in (self.first, self.second, self.scores)
-        )
-        first, second = _distinct_pairs(first, second)
+        first, second = places.take(self.first), places.take(self.second)
+        fresh = np.flatnonzero(~stale)
+        untouched = first.take(fresh), second.take(fresh), self.scores.take(fresh)
+        first, second = _distinct_pairs(first[stale], second[stale])
         scores = self._pair_scores(first, second)
         needed = scores >= np.minimum(self.bounds.take(first), self.bounds.take(second))
-        self._extend([(first[needed], second[needed], scores[needed])])
+        self._set_edges([untouched, (first[needed], second[needed], scores[needed])])
 
     def _average(self, parts: Ints, unions: Ints) -> None:
         """Put each union's mean, size and bound in the place of the part that it goes by."""
@@ -117,20 +141,20 @@ class ClusterGraph:
         list(parallel_map(fill, blocks(len(first), ROWS_PER_BLOCK)))
         return scores
 
-    def _watch(self, lists: Iterable[tuple[Neighbours, Bools]]) -> None:
-        """Take bounds from complete neighbour lists, and edges from the marked places."""
+    def _watch(self, lists: Iterable[Neighbours], *, keep_ties: bool) -> None:
+        """Take edges and bounds from neighbour lists that have seen every cluster."""
         edges = []
-        for found, marked in lists:
+        for found in lists:
+            scores = found.scores
             # The slack keeps a tie with the bound a tie, however the score is rounded later.
-            self.bounds[found.rows] = found.scores[:, -1] - self.slack[found.rows]
-            rows = found.rows.astype(np.int32).repeat(marked.sum(axis=1))
-            others = found.indices[marked]
-            edges.append((np.minimum(rows, others), np.maximum(rows, others), found.scores[marked]))
-        self._extend(edges)
+            self.bounds[found.rows] = scores[:, 0] - self.slack[found.rows]
+            kept = scores > (-np.inf if keep_ties else scores[:, :1])
+            rows, others = found.rows.astype(np.int32).repeat(kept.sum(axis=1)), found.indices[kept]
+            edges.append((np.minimum(rows, others), np.maximum(rows, others), scores[kept]))
+        self._set_edges([(self.first, self.second, self.scores), *edges])
 
-    def _extend(self, edges: list[tuple[Ints, Ints, Floats]]) -> None:
-        columns = zip((self.first, self.second, self.scores), *edges, strict=True)
-        self.first, self.second, self.scores = (np.concatenate(column) for column in columns)
+    def _set_edges(self, parts: list[tuple[Ints, Ints, Floats]]) -> None:
+        self.first, self.second, self.scores = map(np.concatenate, zip(*parts, strict=True))
 
 
 def _slack(points: Floats) -> Floats:

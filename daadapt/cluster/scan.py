@@ -1,6 +1,8 @@
 """Each point's best few neighbours, from a scan of all pairs in tiles.
 
 A point is a float32 row [u, q, 1], so that one product with rows [u, 1, q] gives a tile of scores.
+A neighbour is one float64 entry: its float32 score, with its index in the bits that this leaves
+empty. One plain sort then ranks both.
 """
 
 import math
@@ -17,67 +19,70 @@ from daadapt.threads import parallel_map
 
 NEIGHBOURS = 12
 TILE = 1024
-ROWS_PER_RESCAN = 256
+ROWS_PER_RESCAN = 512
+MOST_POINTS = 1 << 28  # a larger index would change the score that it is packed with
 
-Offers = tuple[Ints, Ints, Floats]  # rows of a tile, ascending, with a neighbour and a score each
+Offers = tuple[Ints, Floats]  # rows of a tile, ascending, and an entry for each
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """For each of `rows`, the best points seen so far and their scores, best first.
+    """For each of `rows`, the entries of the best points seen so far, worst first.
 
-    No other point that was seen scores above a row's last. An empty place scores -inf.
+    No other point that was seen scores above a row's first entry. An empty place holds -inf.
     """
 
     rows: Ints
-    indices: Ints
-    scores: Floats
+    entries: Floats
 
     @classmethod
     def empty(cls, rows: Ints) -> Self:
-        shape = (len(rows), NEIGHBOURS)
-        return cls(rows, np.zeros(shape, np.int32), np.full(shape, -np.inf, np.float32))
+        return cls(rows, np.full((len(rows), NEIGHBOURS), -np.inf))
 
-    def add(self, places: Ints, indices: Ints, scores: Floats) -> None:
-        """Show the rows at these distinct places some more points, one row of points each."""
-        scores = np.hstack([self.scores[places], scores])
-        best = np.argsort(-scores, axis=1)[:, :NEIGHBOURS]
-        best += scores.shape[1] * np.arange(len(places))[:, None]
-        self.indices[places] = np.hstack([self.indices[places], indices]).take(best)
-        self.scores[places] = scores.take(best)
+    @property
+    def scores(self) -> Floats:
+        return self.entries.astype(np.float32)
+
+    @property
+    def indices(self) -> Ints:
+        return self.entries.view(np.int64).astype(np.int32) & (MOST_POINTS - 1)
+
+    def floors(self, places: slice) -> Floats:
+        """The score that a point must beat to enter each of these lists."""
+        return self.entries[places, 0].astype(np.float32)
+
+    def add(self, places: Ints, entries: Floats) -> None:
+        """Show the lists at these distinct places one row of entries each."""
+        joined = np.hstack([self.entries.take(places, axis=0), entries])
+        joined.sort(axis=1)
+        self.entries[places] = joined[:, -NEIGHBOURS:]
 
     def offer(self, first_place: int, offers: Offers) -> None:
-        """Like `add`, for any number of points a row."""
-        rows, indices, scores = offers
+        """Like `add`, for any number of entries a list."""
+        rows, entries = offers
         counts = np.bincount(rows)
         places = np.flatnonzero(counts)
-        filled = np.arange(counts.max(initial=0)) < counts[places, None]
-        padded_indices = np.zeros(filled.shape, np.int32)
-        padded_scores = np.full(filled.shape, -np.inf, np.float32)
-        padded_indices[filled], padded_scores[filled] = indices, scores
-        self.add(first_place + places, padded_indices, padded_scores)
-
-
-def _partners(points: Floats) -> Floats:
-    """Rows [u, 1, q] for rows [u, q, 1]."""
-    swapped = points.copy()
-    swapped[:, -2:] = points[:, :-3:-1]
-    return swapped
+        padded = np.full((len(places), counts.max(initial=0)), -np.inf)
+        shifts = padded.shape[1] * np.arange(len(places)) - (np.cumsum(counts) - counts)[places]
+        padded.put(np.arange(len(rows)) + shifts.repeat(counts[places]), entries)
+        self.add(first_place + places, padded)
 
 
 def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
     """The neighbours among one job's share of all pairs. Jobs count from 0."""
     found = Neighbours.empty(np.arange(len(points)))
-    floors = found.scores[:, -1]  # only ever rise, so a thread may read them at any time
 
-    def search(tile: tuple[slice, slice]) -> list[tuple[int, Offers]]:
+    def search(tile: tuple[slice, slice]) -> Iterator[tuple[int, Offers]]:
         rows, columns = tile
         scores = _partners(points[rows]) @ points[columns].T
-        sides = [(scores, rows, columns), (scores.T, columns, rows)]
+        # Floors only rise, so reading them while they are updated does no harm.
         if rows == columns:
             np.fill_diagonal(scores, -np.inf)
-            sides.pop()
-        return [(own.start, _offers(side, floors[own], other.start)) for side, own, other in sides]
+            offers = _offers(scores, rows.start, columns.start, found.floors(rows))
+        else:
+            floors = found.floors(rows), found.floors(columns)
+            offers = _offers(scores, rows.start, columns.start, *floors)
+        return zip((rows.start, columns.start), offers, strict=False)
 
     bands = list(blocks(len(points), TILE))
     total = math.comb(len(bands) + 1, 2)
@@ -87,8 +92,8 @@ def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
             for first_row, offers in results:
                 found.offer(first_row, offers)
             advance(1)
-    seen = found.scores[:, 0] > -np.inf
-    return Neighbours(found.rows[seen], found.indices[seen], found.scores[seen])
+    seen = found.entries[:, -1] > -np.inf
+    return found if seen.all() else Neighbours(found.rows[seen], found.entries[seen])
 
 
 def scan_rows(points: Floats, rows: Ints) -> Iterator[Neighbours]:
@@ -101,10 +106,18 @@ def scan_rows(points: Floats, rows: Ints) -> Iterator[Neighbours]:
             scores = left @ points[columns].T
             own = np.flatnonzero((columns.start <= found.rows) & (found.rows < columns.stop))
             scores[own, found.rows[own] - columns.start] = -np.inf
-            found.offer(0, _offers(scores, found.scores[:, -1], columns.start))
+            found.offer(0, *_offers(scores, 0, columns.start, found.floors(slice(None))))
         return found
 
-    return parallel_map(search, blocks(len(rows), ROWS_PER_RESCAN))
+    pairs_of_blocks = math.ceil(len(rows) / (2 * ROWS_PER_RESCAN)) or 1
+    return parallel_map(search, blocks(len(rows), math.ceil(len(rows) / (2 * pairs_of_blocks))))
+
+
+def _partners(points: Floats) -> Floats:
+    """Rows [u, 1, q] for rows [u, q, 1]."""
+    swapped = points.copy()
+    swapped[:, -2:] = points[:, :-3:-1]
+    return swapped
 
 
 def _tiles(bands: list[slice], num_jobs: int) -> Iterator[tuple[slice, slice]]:
@@ -116,16 +129,40 @@ def _tiles(bands: list[slice], num_jobs: int) -> Iterator[tuple[slice, slice]]:
         )
 
 
-def _offers(scores: Floats, floors: Floats, first_column: int) -> Offers:
-    """The scores of a tile that can enter their rows' lists, which end at `floors`."""
-    above = scores > np.ascontiguousarray(floors)[:, None]
-    if np.count_nonzero(above) > 3 * NEIGHBOURS * len(scores):
-        columns = np.argpartition(scores, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].ravel()
-        rows = np.arange(len(scores)).repeat(NEIGHBOURS)
-    elif above.flags.c_contiguous:
-        rows, columns = np.divmod(np.flatnonzero(above), scores.shape[1])
-    else:  # a transposed tile is searched as it lies in memory
-        columns, rows = np.divmod(np.flatnonzero(above.T), len(scores))
-        order = np.argsort(rows.astype(np.int16), kind="stable")
-        rows, columns = rows[order], columns[order]
-    return rows, first_column + columns, scores[rows, columns]
+def _offers(scores: Floats, first_row: int, first_column: int, *floors: Floats) -> list[Offers]:
+    """What a tile has for its rows' lists and, given a second set of floors, for its columns'."""
+    sides = [scores, scores.T][: len(floors)]
+    limits = [_raised(side, floor) for side, floor in zip(sides, floors, strict=True)]
+    with np.errstate():  # restores the buffer size, which is faster at no more than a row
+        np.setbufsize(256)
+        above = scores > limits[0][:, None]
+        if len(sides) == 2:
+            above |= scores > limits[1]
+    is_flooded = np.count_nonzero(above) > 4 * NEIGHBOURS * sum(map(len, sides))  # by ties
+    hits = () if is_flooded else np.divmod(np.flatnonzero(above), scores.shape[1])
+    offers = []
+    for axis, (side, limit) in enumerate(zip(sides, limits, strict=True)):
+        if hits:
+            own, other = hits[axis], hits[1 - axis]
+        else:
+            count = min(NEIGHBOURS, side.shape[1])
+            own = np.arange(len(side)).repeat(count)
+            other = np.argpartition(side, -count, axis=1)[:, -count:].ravel()
+        values = side[own, other]
+        kept = np.flatnonzero(values > limit[own])
+        kept = kept[np.argsort(own[kept].astype(np.int16), kind="stable")]
+        indices = other[kept] + (first_column, first_row)[axis]
+        offers.append(
+            (own[kept], (values[kept].astype(float).view(np.int64) | indices).view(float))
+        )
+    return offers
+
+
+def _raised(scores: Floats, floors: Floats) -> Floats:
+    """Floors for empty lists: if k groups of a row's scores reach a value, k scores do."""
+    groups = 4 * NEIGHBOURS
+    if floors.min() > -np.inf or scores.shape[1] < groups:
+        return floors
+    whole_groups = scores[:, : scores.shape[1] // groups * groups]
+    maxima = whole_groups.reshape(len(scores), -1, groups).max(axis=1)
+    return np.maximum(floors, np.nextafter(np.sort(maxima, axis=1)[:, -NEIGHBOURS], -np.inf))

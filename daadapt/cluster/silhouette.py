@@ -14,7 +14,7 @@ from daadapt.cluster.order import value_order
 from daadapt.plda.preprocessing import with_length
 from daadapt.threads import parallel_map
 
-SAMPLE_SIZE = 1000  # items whose silhouettes are averaged; each is compared with all items
+SAMPLE_SIZE = 512  # items whose silhouettes are averaged; each is compared with all items
 COSINES_PER_BLOCK = 1 << 22
 COSINES_IN_CACHE = 1 << 15
 LEAST_DISTANCE = 1e-5  # below this, a distance is float32's rounding of zero
@@ -106,6 +106,6 @@ def silhouettes(points: Floats, labels: Ints) -> Floats:
 
 def _silhouette(a: Floats, b: Floats) -> Floats:
     """`a` is NaN for an item that is alone."""
-    values: Floats = (b - a) / np.maximum(np.maximum(a, b), LEAST_DISTANCE)
-    values[np.isnan(values)] = 0
+    larger = np.maximum(a, b)
+    values: Floats = np.divide(b - a, larger, out=np.zeros_like(b), where=larger > LEAST_DISTANCE)
     return values

@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from daadapt.arrays import Floats
+from daadapt.arrays import Floats, blocks
 from daadapt.calibration import Histogram
 from daadapt.cluster.average import DENSE_CLUSTERS, average_linkage
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.scan import Neighbours
 from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
 from daadapt.errors import DaadaptError
-from daadapt.plda.factors import Factors, cosine_factors, plda_factors, plda_vectors
+from daadapt.plda.factors import ROWS_PER_BLOCK, Factors, cosine_factors, plda_factors, plda_vectors
 from daadapt.plda.model import Model
 
 
@@ -26,7 +27,7 @@ def similarity_factors(similarity: Similarity, model: Model | None, vectors: Flo
     """The factors of raw vectors, in the precision that average linkage will use."""
     dtype = np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32
     if similarity is Similarity.COSINE:
-        return cosine_factors(model.preprocess(vectors) if model else vectors, dtype)
+        return cosine_factors(_preprocessed(model, vectors, dtype) if model else vectors, dtype)
     if model is None:
         raise DaadaptError(f"the similarity {similarity} needs a model; give one, or use cosine")
     if similarity is Similarity.PLDA:
@@ -46,3 +47,11 @@ def with_rules(dendrogram: Dendrogram, factors: Factors) -> Clustering:
         "calibration": lambda: calibrated_count(dendrogram, Histogram.of_pairs(factors)),
     }
     return Clustering(dendrogram, rules)
+
+
+def _preprocessed(model: Model, vectors: Floats, dtype: DTypeLike) -> Floats:
+    """Block by block, since the chain works in float64."""
+    result = np.empty((len(vectors), model.plda.dim), dtype)
+    for block in blocks(len(vectors), ROWS_PER_BLOCK):
+        result[block] = model.preprocess(vectors[block])
+    return result

@@ -55,11 +55,10 @@ class ScanFolder:
                     f"this part is stale: its vectors, model or options were different; {remedy}"
                 )
             rows = reader.dataset("rows", 1, kinds="i")[()]
-            indices = reader.dataset("indices", 2, kinds="i")[()]
-            scores = reader.floats("scores", 2)
-            if not indices.shape == scores.shape == (len(rows), NEIGHBOURS):
+            entries = reader.floats("entries", 2)
+            if entries.shape != (len(rows), NEIGHBOURS):
                 raise reader.error(f"this part is corrupt; {remedy}")
-        return Neighbours(rows, indices, scores)
+        return Neighbours(rows, entries)
 
     def is_done(self, job: int) -> bool:
         try:
