@@ -27,9 +27,11 @@ FREE_DEGREE = 8  # of the polynomial whose gain over a x^2 + b x measures the mi
 CHANCE_GAIN = 15.0  # six more parameters gain this much by chance once in 25,000 fits
 DECISIVE_GAIN = 200.0  # with this much gain from the second Gaussian, a real misfit would show
 # A fit to scores that are not quite Gaussian is used only within these limits.
+MOST_TARGET_SHARE = 0.25
+CLEAR_SEPARATION = 4.5  # components this far apart may have any shares
 MOST_MISFIT = 0.1  # as a share of what the second Gaussian gains
-MOST_TARGET_SHARE = 0.25  # unless the two are as far apart as
-CLEAR_SEPARATION = 4.5
+# Rare targets gain little, so even a slight misfit of the non-targets is large beside that.
+RARE_SHARE, RARE_SEPARATION, MOST_MISFIT_IF_RARE = 0.01, 3.5, 0.6
 FEWEST_IN_A_CLASS = 10
 
 
@@ -111,7 +113,8 @@ def _check_shape(fit: MixtureFit, relative_misfit: float) -> None:
         raise DegenerateFitError(
             f"{found}: it models the non-targets' skew, or groups such as genders, not speakers"
         )
-    if relative_misfit > MOST_MISFIT:
+    are_rare = fit.target_share < RARE_SHARE and fit.separation > RARE_SEPARATION
+    if relative_misfit > (MOST_MISFIT_IF_RARE if are_rare else MOST_MISFIT):
         raise DegenerateFitError(
             f"{found}, but the scores are too skewed or heavy-tailed for it: a freer shape gains "
             f"{relative_misfit:.0%} as much again as the second Gaussian did"

@@ -24,9 +24,10 @@ VECTOR_COUNT = click.IntRange(8, 50_000_000)
 @click.option("--seed", "--srand", type=click.IntRange(0), default=0, help="Picks the corpus.")
 @click.option(
     "--preset",
-    type=click.Choice(["challenge"]),
+    type=click.Choice(["challenge", "gaussian"]),
     default="challenge",
-    help="The statistics of the vectors.",
+    help="challenge has heavy tails, as speech does. gaussian gives scores on which "
+    "`cluster-ahc --stop calibration` works.",
 )
 @click.option("--out-domain-vectors", type=VECTOR_COUNT, help="This many, whatever the scale.")
 @click.option("--in-domain-vectors", type=VECTOR_COUNT, help="This many, whatever the scale.")
