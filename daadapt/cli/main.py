@@ -14,6 +14,8 @@ VERBS = (
     "cluster-ahc",
     "calibrate",
     "simulate",
+    "convert",
+    "info",
 )
 
 

@@ -4,8 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import PurePath
 from typing import TypeAlias, TypeVar
 
@@ -18,8 +17,8 @@ from daadapt.io.kaldi_objects import (
     PRECISIONS,
     ROW_HEADER,
     binary_header,
+    encode_array,
     read_array,
-    text_rows,
 )
 from daadapt.io.scanner import Scanner
 from daadapt.io.specifiers import Target
@@ -98,38 +97,39 @@ def gather(buffer: bytes, starts: Ints, size: int) -> np.ndarray:
 
 
 def write_archive(target: Target, runs: Iterable[Run]) -> None:
-    """Writes a vector for each key, and the scp file if the target names one."""
+    """Writes a vector for each key."""
+    write_entries(target, ((ids, _encode_rows(rows, target.text)) for ids, rows in runs))
+
+
+def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]]]) -> None:
+    """Writes keys with their encoded objects, and the scp file if the target names one."""
     if target.plain and target.name.lower().endswith(".scp"):
         raise DaadaptError(f"an scp file needs an archive: write ark,scp:FILE.ark,{target.name}")
     if target.index and not is_plain_output(target.name):
         raise DaadaptError(f"an scp file cannot point into '{target.name}'; name a plain file")
     if target.index and os.path.realpath(target.index) == os.path.realpath(target.name):
         raise DaadaptError(f"{target.name} cannot be both the archive and its scp file")
-    with ExitStack() as stack:
-        # Opened first, so that it appears last: an index never points into a missing archive.
-        index = stack.enter_context(open_output(target.index)) if target.index else None
-        archive = stack.enter_context(open_output(target.name))
-        written, path = 0, os.fsencode(target.name)
-        for ids, rows in runs:
-            keys = [key.encode() for key in ids]
-            entries = _encode_entries(keys, rows, target.text)
-            written_before, written = written, written + archive.write(b"".join(entries))
-            if index:
-                starts = accumulate(map(len, entries), initial=written_before)
-                index.writelines(
-                    b"%b %b:%d\n" % (key, path, start + len(key) + 1)
-                    for key, start in zip(keys, starts, strict=False)
-                )
-        if index:
-            index.flush()  # a full disk must show before either file is replaced
+    with open_output(target.name) as archive:
+        written, path, index_lines = 0, os.fsencode(target.name), []
+        for ids, objects in batches:
+            keys = [f"{key} ".encode() for key in ids]
+            pieces = list(chain.from_iterable(zip(keys, objects, strict=True)))
+            archive.writelines(pieces)
+            if target.index:
+                starts = list(accumulate(map(len, pieces), initial=written))
+                places, written = zip(keys, starts[1::2], strict=True), starts[-1]
+                index_lines.append(b"".join([b"%b%b:%d\n" % (key, path, at) for key, at in places]))
+        if target.index:
+            archive.flush()  # a full disk must show before either file is replaced
+            with open_output(target.index) as index:
+                index.writelines(index_lines)
 
 
-def _encode_entries(keys: list[bytes], rows: Floats, text: bool) -> list[bytes]:
+def _encode_rows(rows: Floats, text: bool) -> list[bytes]:
     if text:
-        return [b"%b  [ %b]\n" % entry for entry in zip(keys, text_rows(rows), strict=True)]
-    header = b" " + BINARY + binary_header(rows.dtype, rows.shape[1:])
-    rows = np.ascontiguousarray(rows)
-    return [b"".join((key, header, row.data)) for key, row in zip(keys, rows, strict=True)]
+        return [encode_array(row, text=True) for row in rows]
+    header = BINARY + binary_header(rows.dtype, rows.shape[1:])
+    return [header + row.tobytes() for row in rows]
 
 
 def _read_key(scanner: Scanner) -> str:

@@ -1,5 +1,6 @@
 """Reading keyed objects from an archive or through an scp file, whichever the input is."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -16,8 +17,16 @@ from daadapt.io.scanner import Scanner
 from daadapt.io.scp import ScpReader
 from daadapt.io.specifiers import Source
 
-# A key, then `file:offset` (with a range or not) or a command.
-SCP_START = re.compile(rb"\s*\S+[ \t]+[^\0\r\n]+(?::[0-9]+(?:\[[0-9:,]*\])?|\|)[ \t]*(?:[\r\n]|$)")
+# A key, then a command or `file:offset`, with a range or not.
+_SCP_LINE = re.compile(
+    rb"\s*+\S++[ \t]++([^\0\r\n]+?)(?:(\|)|:[0-9]+(?:\[[0-9:,]*\])?)[ \t]*(?:[\r\n]|\Z)"
+)
+
+
+def looks_like_scp(scanner: Scanner) -> bool:
+    """Three fields that end in `:number` are a scored trial, unless two of them name a file."""
+    line = scanner.match(_SCP_LINE)
+    return bool(line and (line[2] or len(line[1].split()) == 1 or os.path.isfile(line[1])))
 
 
 def is_archive(scanner: Scanner) -> bool:
@@ -48,6 +57,6 @@ def _is_scp(scanner: Scanner, source: Source) -> bool:
     archive = is_archive(scanner)
     if source.kind == "scp" and archive:
         raise scanner.error("this is an archive, not an scp file; write ark: for scp:")
-    if source.kind == "ark" and not archive and scanner.match(SCP_START):
+    if source.kind == "ark" and not archive and looks_like_scp(scanner):
         raise scanner.error("this is an scp file, not an archive; write scp: for ark:")
     return not archive and source.kind != "ark"

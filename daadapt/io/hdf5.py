@@ -96,6 +96,9 @@ class Hdf5Reader:
     def floats(self, path: str, *ndims: int) -> Floats:
         return _as_floats(self.dataset(path, *ndims)[()])
 
+    def doubles(self, path: str, ndim: int) -> Floats:
+        return _as_floats(self.dataset(path, ndim)[()], np.float64)
+
     def row_blocks(self, path: str) -> Iterator[Floats]:
         matrix = self.dataset(path, 2)
         rows = _VALUES_PER_BLOCK // max(matrix.shape[1], 1)
@@ -162,14 +165,15 @@ def encode_strings(strings: Sequence[str]) -> np.ndarray:
 
 
 def write_hdf5(
-    name: Name, kind: str, datasets: Mapping[str, Any], matrix: StreamedMatrix | None = None
+    name: Name, kind: str | None, datasets: Mapping[str, Any], matrix: StreamedMatrix | None = None
 ) -> None:
-    """Writes one of our files. HDF5 lays it out in memory, leaving a gap for `matrix`."""
+    """HDF5 lays the file out in memory, leaving a gap for `matrix`. Only ours have a `kind`."""
     import h5py
 
     image, gap = io.BytesIO(), 0
     with h5py.File(image, "w", libver=("v108", "v108")) as file:  # the first with checksums
-        file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=FORMAT_VERSION)
+        if kind:
+            file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=FORMAT_VERSION)
         for path, values in datasets.items():
             file[path] = values
         if matrix:
@@ -186,6 +190,7 @@ def write_hdf5(
         output.write(image.getbuffer()[end:])
 
 
-def _as_floats(values: Any) -> Floats:
+def _as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
     single = values.dtype.kind == "f" and values.dtype.itemsize <= 4
-    return np.asarray(values, np.float32 if single else np.float64)
+    with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
+        return np.asarray(values, least if single else np.float64)

@@ -14,13 +14,13 @@ from daadapt.io.vector_checks import check_distinct
 ROW_IDS, COLUMN_IDS, SCORES = "row_ids", "column_ids", "scores"
 SCORE_MASK, TRIAL_MASK = "score_mask", "trial_mask"
 
-# Ours, BOSARIS's (which Hyperion writes), SIDEKIT's and DCA-PLDA's.
-_AXES = (
-    (ROW_IDS, COLUMN_IDS),
-    ("ID/row_ids", "ID/column_ids"),
-    ("modelset", "segset"),
-    ("enroll_ids", "test_ids"),
-)
+# The datasets of the rows' and the columns' ids. Hyperion's are those of BOSARIS.
+AXES = {
+    "hdf5": (ROW_IDS, COLUMN_IDS),
+    "hyperion": ("ID/row_ids", "ID/column_ids"),
+    "sidekit": ("modelset", "segset"),
+    "dca-plda": ("enroll_ids", "test_ids"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ def read_hdf5_trials(specifier: Name) -> MatrixTrials:
 
 def read_axes(reader: Hdf5Reader, path: str) -> tuple[list[str], list[str]]:
     """The ids of the rows and the columns of the matrix at `path`."""
-    axes = next((paths for paths in _AXES if reader.has(*paths)), None)
+    axes = next((paths for paths in AXES.values() if reader.has(*paths)), None)
     if reader.kind not in (None, "scores") or axes is None or not reader.has(path):
         wanted = "scores" if path == SCORES else "trials or scores"
         raise reader.error(f"this HDF5 file holds no {wanted}; see `daadapt info` for it")

@@ -1,28 +1,58 @@
 """The ways in which vectors are laid out in HDF5: ours, SIDEKIT's and Hyperion's."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from daadapt.errors import DaadaptError
 from daadapt.io.archives import Run, as_row
 from daadapt.io.hdf5 import Hdf5Reader
+from daadapt.io.ids import samples
 
 IDS, VALUES = "ids", "vectors"
 # The datasets of the ids and of the matrix: ours, DCA-PLDA's, and a SIDEKIT StatServer's.
 _LAYOUTS = ((IDS, VALUES), ("ids", "data"), ("segset", "stat1"))
 
 
+def holds_vectors(reader: Hdf5Reader) -> bool:
+    """Whether another program's file is in one of the layouts."""
+    paths = reader.dataset_paths()
+    return bool(_matrix_paths(reader, paths)) or _are_vectors(reader, paths)
+
+
 def hdf5_runs(reader: Hdf5Reader) -> Iterator[Run]:
     if reader.kind not in (None, "vectors"):
         raise reader.error(f"this is a {reader.kind} file, but vectors are needed")
-    paths = reader.dataset_paths()
-    for ids_path, values_path in _LAYOUTS:
-        # SIDEKIT lets a prefix stand before the names.
-        prefixes = [path.removesuffix(ids_path) for path in paths if path.endswith(ids_path)]
-        prefixes = [prefix for prefix in prefixes if reader.has(prefix + values_path)]
-        if len(prefixes) > 1:
-            raise reader.error(f"it holds several sets of vectors ({prefixes}); save one a file")
-        if prefixes:
-            return _matrix_runs(reader, prefixes[0] + ids_path, prefixes[0] + values_path)
+    # Named outright, so that a link in their place is reported rather than passed over.
+    paths = [IDS] if reader.has(IDS, VALUES) else reader.dataset_paths()
+    found = _matrix_paths(reader, paths)
+    if len(found) > 1:
+        raise reader.error(f"it holds several sets of vectors ({found}); save one a file")
+    if found:
+        return _matrix_runs(reader, *found[0])
+    if not _are_vectors(reader, paths):
+        raise reader.error(
+            f"its datasets ({samples(paths)}) are not vectors; store the datasets {IDS!r} and "
+            f"{VALUES!r}, or see `daadapt info` for this file"
+        )
     return _dataset_runs(reader, paths)
+
+
+def _matrix_paths(reader: Hdf5Reader, paths: list[str]) -> list[tuple[str, str]]:
+    candidates = [
+        (path, path.removesuffix(ids) + values)  # SIDEKIT lets a prefix stand before the names
+        for ids, values in _LAYOUTS
+        for path in paths
+        if path.endswith(ids)
+    ]
+    return [(ids, values) for ids, values in candidates if reader.has(values)]
+
+
+def _are_vectors(reader: Hdf5Reader, paths: list[str]) -> bool:
+    """Judges Hyperion's layout, a dataset for each vector, by the first few."""
+    return bool(paths) and all(
+        dataset.dtype.kind == "f" and dataset.shape and dataset.shape[:-1] in ((), (1,))
+        for dataset in map(reader.file.get, paths[:10])
+    )
 
 
 def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str) -> Iterator[Run]:
@@ -36,7 +66,9 @@ def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str) -> Iterato
 
 
 def _dataset_runs(reader: Hdf5Reader, paths: list[str]) -> Iterator[Run]:
-    """Hyperion's layout: a dataset for each vector, named by its id."""
     for path in reader.checked_ids(paths):
-        values = reader.floats(path, 1, 2)
-        yield [path], as_row(values, lambda problem: reader.error(f"{path!r}: {problem}"))  # noqa: B023
+        yield [path], as_row(reader.floats(path, 1, 2), partial(_dataset_error, reader, path))
+
+
+def _dataset_error(reader: Hdf5Reader, path: str, problem: str) -> DaadaptError:
+    return reader.error(f"{path!r}: {problem}")

@@ -42,12 +42,6 @@ def binary_header(dtype: np.dtype[np.floating], shape: tuple[int, ...]) -> bytes
     return token + b"".join(struct.pack("<bi", 4, size) for size in shape)
 
 
-def text_rows(rows: Floats) -> list[bytes]:
-    """Each row as numbers with enough digits to be read back exactly."""
-    layout = (b"%.9g " if rows.dtype == np.float32 else b"%.17g ") * rows.shape[1]
-    return [layout % tuple(row.tolist()) for row in rows]
-
-
 def encode_file(array: Floats, *, text: bool) -> bytes:
     """A file that holds one vector or matrix, such as mean.vec."""
     return (b"" if text else BINARY) + encode_array(array, text=text)
@@ -57,9 +51,10 @@ def encode_array(array: Floats, *, text: bool) -> bytes:
     """A vector or a matrix, without the mark that starts a binary file or entry."""
     if not text:
         return binary_header(array.dtype, array.shape) + array.tobytes()
-    if array.ndim == 1:
-        return b" [ %b]\n" % text_rows(array[None])[0]
-    return b" [\n  %b]\n" % b"\n  ".join(text_rows(array))
+    # Enough digits to be read back exactly.
+    layout = (b"%.9g " if array.dtype == np.float32 else b"%.17g ") * array.shape[-1]
+    rows = [layout % tuple(row.tolist()) for row in np.atleast_2d(array)]
+    return (b" [ %b]\n" if array.ndim == 1 else b" [\n  %b]\n") % b"\n  ".join(rows)
 
 
 def parse_numbers(scanner: Scanner, lines: list[bytes]) -> Floats:

@@ -16,7 +16,7 @@ from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io import hdf5
 from daadapt.io.archives import Run, write_archive
-from daadapt.io.containers import SCP_START, is_archive, read_entries, read_runs
+from daadapt.io.containers import is_archive, looks_like_scp, read_entries, read_runs
 from daadapt.io.hdf5_trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
 from daadapt.io.kaldi_objects import read_array
 from daadapt.io.scanner import scan
@@ -36,6 +36,13 @@ class ScoreMatrix:
     row_ids: list[str] | None
     column_ids: list[str] | None
     _read: Callable[[], Iterable[Floats]]
+
+    @property
+    def axes(self) -> tuple[list[str], list[str]]:
+        """The ids of the rows and of the columns, for a caller that cannot do without."""
+        if self.row_ids is None or self.column_ids is None:
+            raise DaadaptError(f"{self.name} is one of Kaldi's matrices, which have no ids")
+        return self.row_ids, self.column_ids
 
     def blocks(self) -> Iterator[Floats]:
         """Consecutive blocks of rows, all finite. It may be called more than once."""
@@ -87,7 +94,7 @@ def is_matrix_file(specifier: Name) -> bool:
         return source.kind is not None
     with scan(source) as scanner:
         if not hdf5.is_hdf5(scanner):
-            return is_archive(scanner) or bool(scanner.match(SCP_START))
+            return is_archive(scanner) or looks_like_scp(scanner)
         with hdf5.read_hdf5(scanner) as reader:
             return is_whole_matrix(reader)
 

@@ -65,7 +65,8 @@ def encode_plda(plda: Plda, *, text: bool) -> bytes:
 
 def sorted_plda(mean: Floats, transform: Floats, psi: Floats) -> Plda:
     """Another program's parameters, with psi in the descending order that scoring relies on."""
-    mean, transform, psi = (np.asarray(array, np.float64) for array in (mean, transform, psi))
+    with np.errstate(invalid="ignore"):
+        mean, transform, psi = (np.asarray(array, np.float64) for array in (mean, transform, psi))
     if psi.ndim != 1 or transform.shape != (len(psi), len(psi)):
         return Plda(mean, transform, psi)  # for `check_model` to refuse
     order = np.argsort(-psi, kind="stable")
@@ -134,16 +135,13 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
     if reader.kind != "model":
         raise reader.error(f"this is a {reader.kind} file, but a model is needed")
 
-    def doubles(path: str, ndim: int) -> Floats:
-        return np.asarray(reader.floats(path, ndim), np.float64)
-
     def step(kind: str, path: str) -> Step:
         if kind == "subtract":
-            return Subtract(doubles(path, 1))
+            return Subtract(reader.doubles(path, 1))
         if kind == "project":
-            return Project(doubles(path, 2))
+            return Project(reader.doubles(path, 2))
         if kind == "length-normalise":
-            return LengthNormalise(float(doubles(path, 0)))
+            return LengthNormalise(float(reader.doubles(path, 0)))
         raise reader.error(f"unknown preprocessing step {kind!r}; upgrade daadapt")
 
     kinds = reader.strings("chain/steps")
@@ -151,7 +149,11 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
     if not isinstance(notes, dict):
         raise reader.error("the notes are not a JSON object; make the model again")
     return Model(
-        Plda(doubles("plda/mean", 1), doubles("plda/transform", 2), doubles("plda/psi", 1)),
+        Plda(
+            reader.doubles("plda/mean", 1),
+            reader.doubles("plda/transform", 2),
+            reader.doubles("plda/psi", 1),
+        ),
         tuple(step(kind, f"chain/{index}") for index, kind in enumerate(kinds)),
         ScoringMode("".join(reader.strings("scoring"))),
         notes,

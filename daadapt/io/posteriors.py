@@ -1,6 +1,7 @@
 """Zeroth-order statistics: given as vectors, or averaged from Kaldi's frame posteriors."""
 
 import re
+import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,11 @@ MOST_GAUSSIANS = 1 << 16
 
 _BINARY_START = re.compile(rb"\0B\x04(....)", re.DOTALL)
 _TEXT_START = re.compile(rb"[ \t]*\[[ \t]*[^\s]")  # a matrix breaks the line after its bracket
+_SECOND_FRAME = re.compile(rb"[ \t]*\[[^\]\n]*\][ \t]*\[")
 _FRAME = re.compile(rb"\[([^\[\]]*)\]")
 # Each binary count, index and weight is its size in bytes, then its value.
 _CELL = np.dtype([("size", "u1"), ("value", "<u4")])
+_COUNT = struct.Struct("<xI")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ def read_mean_posteriors(specifier: Name, allow_commands: bool = False) -> Vecto
     return vectors
 
 
+def starts_with_frames(scanner: Scanner) -> bool:
+    """Whether the object here is certainly frame posteriors, rather than a vector or matrix."""
+    return bool(scanner.match(_BINARY_START) or scanner.match(_SECOND_FRAME))
+
+
 def read_posteriors(scanner: Scanner) -> FrameMean | _OneGroup | Floats:
     """One entry, with its frames averaged at once so that only one utterance's are ever held."""
     if start := scanner.accept(_BINARY_START):
@@ -75,16 +83,24 @@ def read_posteriors(scanner: Scanner) -> FrameMean | _OneGroup | Floats:
 
 
 def _read_binary(scanner: Scanner, num_frames: int) -> FrameMean:
-    frames = []
+    counts_at, end, held = [], 0, 0
     for _ in range(num_frames):
-        num_pairs = int.from_bytes(scanner.take(_CELL.itemsize)[1:], "little")
-        frames.append(scanner.take(2 * num_pairs * _CELL.itemsize))
-    cells = np.frombuffer(b"".join(frames), _CELL)
+        if (
+            held < end + _COUNT.size
+            and (held := scanner.fill(2 * end + _COUNT.size)) < end + _COUNT.size
+        ):
+            end += _COUNT.size  # for `take` to report
+            break
+        counts_at.append(end)
+        (num_pairs,) = _COUNT.unpack_from(scanner.buffer, scanner.position + end)
+        end += _COUNT.size * (1 + 2 * num_pairs)
+    cells = np.frombuffer(scanner.take(end), _CELL)
     if (cells["size"] != 4).any():
         raise scanner.error("these are not Kaldi's single-precision frame posteriors")
+    values = np.delete(cells["value"], np.array(counts_at, np.intp) // _COUNT.size)
     with np.errstate(invalid="ignore"):
-        numbers = cells["value"].view("<f4").astype(np.float64)
-    numbers[::2] = cells["value"][::2]
+        numbers = values.view("<f4").astype(np.float64)
+    numbers[::2] = values[::2]
     return _mean_of_pairs(scanner, numbers, num_frames)
 
 

@@ -13,7 +13,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.specifiers import Source
 
 HEAD_BYTES = 1 << 14  # enough to recognise any object, its key included
-_LARGEST_READ = 1 << 26
+_LARGEST_READ = 1 << 22
 _SPACE = re.compile(rb"\s*")
 
 

@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 
 _BYTES_PER_BATCH = 1 << 17
 _LARGEST_GAP = 4096  # reading this many bytes in vain costs less than another system call
-_LINE = re.compile(r"([^\0- ]+)[ \t]+([^\0]+?)(?:\[([0-9:, ]*)\])?")
-_PLAIN_LINES = re.compile(r"^([^\0- ]++)[ \t]++(.+):([0-9]{1,18})[ \t\r]*$", re.MULTILINE)
+_KEY = r"([^\0- \udc80-\udcff]++)[ \t]++"  # the surrogates stand for bytes that are not UTF-8
+_LINE = re.compile(_KEY + r"([^\0]+?)(?:\[([0-9:, ]*)\])?")
+_PLAIN_LINES = re.compile(rf"^{_KEY}(.+):([0-9]{{1,18}})[ \t\r]*$", re.MULTILINE)
 
 
 class ScpReader:
@@ -66,7 +67,7 @@ class ScpReader:
                 raise scanner.unexpected("an archive, HDF5 or the lines of an scp file")
             data = bytes(scanner.take(min(held, _BYTES_PER_BATCH))) + scanner.take_through(b"\n")
             # File names are bytes to the system, so they may be in any encoding.
-            yield line, data.decode(errors="surrogateescape")
+            yield line, data.decode(errors="surrogateescape").replace("\ufeff", "")
             line += data.count(b"\n")
 
     def _follow(
@@ -76,8 +77,8 @@ class ScpReader:
             if not (line := line.strip()):
                 continue
             where = f"{self._scanner.name}, line {number}"
-            if not (match := _LINE.fullmatch(line)) or not match[1].isprintable():
-                raise DaadaptError(f"{where}: expected 'key file:offset' but found {line[:60]!r}")
+            if not (match := _LINE.fullmatch(line)):
+                raise DaadaptError(f"{where}: {line[:60]!r} is not `key file:offset` in UTF-8")
             key, place, ranges = match.groups()
             if is_command(place) and not self._allow_commands:
                 raise DaadaptError(
@@ -142,7 +143,7 @@ def _read_at_once(text: str) -> Run | None:
         return None
     keys, paths, numbers = zip(*lines, strict=True)
     files = {path: index for index, path in enumerate(dict.fromkeys(paths))}
-    if not ("".join(keys).isprintable() and all(map(is_plain_file, files))):
+    if not all(map(is_plain_file, files)):
         return None
     offsets = np.array(numbers, np.int64)
     file_of_line = np.fromiter(map(files.__getitem__, paths), np.int64, len(paths))

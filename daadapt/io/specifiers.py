@@ -58,12 +58,17 @@ class Target:
 
     name: str
     plain: bool = True
+    hdf5: bool = False
     text: bool = False
     index: str | None = None
 
+    def __fspath__(self) -> str:
+        return self.name
+
     @property
-    def hdf5(self) -> bool:
-        return self.plain and self.name.lower().endswith((".h5", ".hdf5"))
+    def archive(self) -> bool:
+        """Whether the name asks for an archive, where a text list would also be possible."""
+        return not self.plain or self.name.lower().endswith((".ark", ".ark.gz"))
 
 
 def parse_source(specifier: Name) -> Source:
@@ -77,11 +82,14 @@ def parse_source(specifier: Name) -> Source:
 
 
 def parse_target(specifier: Name) -> Target:
+    if isinstance(specifier, Target):
+        return specifier
     words, name = _split(specifier, _WRITE_FLAGS)
     kinds = [word for word in words if word in _KINDS]
     text = _last_of(words, "t", "b") == "t"
     if not kinds:
-        return Target(name, text=name.lower().endswith((".txt", ".txt.gz")))
+        ends_in = name.lower().removesuffix(".gz").endswith
+        return Target(name, hdf5=ends_in((".h5", ".hdf5")), text=ends_in(".txt"))
     if kinds == ["ark"]:
         return Target(name, plain=False, text=text)
     archive, _, index = name.partition(",")
@@ -109,7 +117,7 @@ def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
 def _split(specifier: Name, flags: tuple[str, ...]) -> tuple[list[str], str]:
     """The words before the colon and the name after it. A plain name has no words."""
     specifier = os.fspath(specifier)
-    match = re.fullmatch(r"([a-z, ]+):(.*)", specifier, re.DOTALL)
+    match = re.fullmatch(r"([a-z]+(?:, *[a-z]+)*):(.*)", specifier, re.DOTALL)
     words = re.findall("[a-z]+", match[1]) if match else []
     if not match or not any(word in _KINDS for word in words):
         return [], specifier

@@ -1,5 +1,6 @@
 """Kaldi's extended file names (`-`, pipes, offsets), and outputs that appear whole or not."""
 
+import errno
 import gzip
 import os
 import re
@@ -22,7 +23,7 @@ Name = str | os.PathLike[str]
 _OPEN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 # A stage that dies of SIGPIPE was cut short on purpose by a later one, such as `head`.
 _CUT_SHORT = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
-_SECONDS_TO_EXIT = 1.0
+_SECONDS_TO_EXIT = 0.3
 
 
 def is_command(name: Name) -> bool:
@@ -89,7 +90,8 @@ def open_output(name: Name) -> Iterator[BinaryIO]:
     else:
         with ExitStack() as stack:
             # Appending, so that /dev/stdout does not empty the file that it is redirected to.
-            file = stack.enter_context(open(stack.enter_context(atomic_path(name)), "ab"))
+            path = stack.enter_context(atomic_path(name))
+            file = stack.enter_context(open(path, "ab", buffering=1 << 18))
             if _is_zipped(name):
                 zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
                 yield cast(BinaryIO, stack.enter_context(zipped))
@@ -130,9 +132,23 @@ def atomic_path(path: Name) -> Iterator[Path]:
             temporary.unlink()
 
 
+@contextmanager
+def using_temporary_folder() -> Iterator[None]:
+    """Says which disk is full, since a nameless file's error cannot."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise DaadaptError(
+            f"cannot keep a copy of the input in {tempfile.gettempdir()}: {error.strerror}; set "
+            "TMPDIR to a folder with room for it"
+        ) from error
+
+
 def temporary_copy(file: BinaryIO, head: bytes = b"") -> BinaryIO:
     """A nameless temporary file that holds `head` and the rest of `file`."""
-    with ExitStack() as on_failure:
+    with using_temporary_folder(), ExitStack() as on_failure:
         copy = on_failure.enter_context(tempfile.TemporaryFile())
         copy.write(head)
         shutil.copyfileobj(file, copy)

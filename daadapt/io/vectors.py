@@ -18,7 +18,7 @@ from daadapt.io.containers import read_runs
 from daadapt.io.hdf5_vectors import IDS, VALUES, hdf5_runs
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source, parse_target
-from daadapt.io.streams import Name, is_plain_file
+from daadapt.io.streams import Name, is_plain_file, using_temporary_folder
 from daadapt.io.vector_checks import check_distinct, checked
 
 __all__ = [
@@ -94,6 +94,7 @@ class VectorStream:
     ) -> None:
         self._unread = read_chunks(specifier, allow_commands=allow_commands, dim=dim)
         self._spool = _Spool()
+        self._failure: Exception | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -104,13 +105,20 @@ class VectorStream:
 
     def __iter__(self) -> Iterator[Vectors]:
         for index in count():
-            if index < len(self._spool):
-                yield self._spool[index]
-            elif (chunk := next(self._unread, None)) is not None:
-                self._spool.append(chunk)
-                yield chunk
-            else:
+            if index == len(self._spool) and not self._read_chunk():
                 return
+            yield self._spool[index]
+
+    def _read_chunk(self) -> bool:
+        if self._failure:  # else a second pass would take the good part for the whole
+            raise self._failure
+        try:
+            if chunk := next(self._unread, None):
+                self._spool.append(chunk)
+        except (DaadaptError, OSError) as error:
+            self._failure = error
+            raise
+        return chunk is not None
 
 
 def write_vectors(specifier: Name, chunks: Iterable[Vectors]) -> None:
@@ -148,15 +156,11 @@ class _Spool:
         if self._bytes <= BYTES_KEPT_IN_MEMORY:
             self._chunks.append((chunk, None))
             return
-        try:
+        with using_temporary_folder():
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  (see close)
             offset = self._file.seek(0, os.SEEK_END)
             self._file.write(np.ascontiguousarray(chunk.values).data)
-        except OSError as error:
-            raise DaadaptError(
-                f"cannot keep vectors in {tempfile.gettempdir()}: {error.strerror}; "
-                "set TMPDIR to a folder with room for them"
-            ) from error
+            self._file.flush()
         self._chunks.append((Vectors(chunk.ids, chunk.values[:0].copy()), offset))
 
     def __getitem__(self, index: int) -> Vectors:

@@ -1,0 +1,167 @@
+"""What `info` reports. Each file is read whole, by the reader that the other verbs use."""
+
+import json
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from daadapt.errors import DaadaptError
+from daadapt.io import hdf5
+from daadapt.io.archives import read_keyless
+from daadapt.io.calibrations import read_calibration
+from daadapt.io.dendrograms import read_dendrogram
+from daadapt.io.fields import read_text
+from daadapt.io.foreign_models import import_model
+from daadapt.io.identify import Kind, identify
+from daadapt.io.kaldi_objects import read_array
+from daadapt.io.labels import read_counts
+from daadapt.io.matrices import read_matrices
+from daadapt.io.posteriors import read_mean_posteriors
+from daadapt.io.scanner import scan
+from daadapt.io.specifiers import Source
+from daadapt.io.trials import Trials, read_key, read_scores, read_trials
+from daadapt.io.vectors import read_chunks
+from daadapt.plda.model import Model
+from daadapt.plda.preprocessing import Project, Step, Subtract
+
+Facts = dict[str, Any]
+
+_SAMPLES = 3
+_MOST_DATASETS = 20
+
+
+def describe(source: Source, allow_commands: bool = False) -> Facts:
+    """Facts that JSON can hold, starting with the kind. `source` must be rereadable."""
+    kind = identify(source, allow_commands)
+    return {"kind": kind.value, **_facts(kind, source, allow_commands)}
+
+
+def describe_model(model: Model) -> Facts:
+    return {
+        "input_dimension": model.input_dim,
+        "preprocessing": [_describe_step(step) for step in model.chain],
+        "plda_dimension": model.plda.dim,
+        "speaker_rank": model.plda.rank,
+        "scoring": model.scoring.value,
+        "notes": dict(model.notes),
+    }
+
+
+def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
+    match kind:
+        case Kind.VECTORS:
+            return _vectors(source, allow_commands)
+        case Kind.POSTERIORS:
+            means = read_mean_posteriors(source, allow_commands)
+            return {"utterances": len(means), "gaussians": means.values.shape[1]}
+        case Kind.ARRAY:
+            with scan(source) as scanner:
+                return {"shape": list(read_keyless(scanner, read_array).shape)}
+        case Kind.MODEL | Kind.KALDI_PLDA | Kind.WESPEAKER_PLDA:
+            return describe_model(import_model(source))
+        case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES:
+            return _matrices(source, allow_commands)
+        case Kind.SCORES:
+            trials, scores = read_scores(source)
+            return _trials(trials) | {"range": [float(scores.min()), float(scores.max())]}
+        case Kind.KEY:
+            trials, is_target = read_key(source)
+            targets = int(is_target.sum())
+            return _trials(trials) | {"targets": targets, "nontargets": len(trials) - targets}
+        case Kind.TRIALS:
+            return _trials(read_trials(source))
+        case Kind.COUNTS:
+            counts = read_counts(source)
+            return {"count": len(counts), "total": sum(counts.values())}
+        case Kind.TABLE:
+            return _table(source)
+        case Kind.DENDROGRAM:
+            saved = read_dendrogram(source)
+            return {
+                "items": len(saved.ids),
+                "first_ids": saved.ids[:_SAMPLES],
+                "clusters_by_rule": dict(saved.counts),
+            }
+        case Kind.CALIBRATION:
+            read_calibration(source)  # checks it, but drops the notes
+            with source.open() as file:
+                return dict(json.load(file))
+        case Kind.VBX_TRANSFORM | Kind.OTHER_HDF5:
+            with scan(source) as scanner, hdf5.read_hdf5(scanner) as reader:
+                paths = reader.dataset_paths()[:_MOST_DATASETS]
+                return {"datasets": {path: reader.file[path].shape for path in paths}}
+
+
+def _describe_step(step: Step) -> str:
+    if isinstance(step, Subtract):
+        return "subtract a mean"
+    if isinstance(step, Project):
+        return f"project from {step.matrix.shape[1]} to {len(step.matrix)}"
+    return f"scale to length {step.length:.6g}"
+
+
+def _vectors(source: Source, allow_commands: bool) -> Facts:
+    first_ids: list[str] = []
+    lengths = []
+    for chunk in read_chunks(source, allow_commands=allow_commands):
+        first_ids = first_ids or chunk.ids[:_SAMPLES]
+        lengths.append(np.linalg.vector_norm(chunk.values, axis=1))
+    every_length = np.concatenate(lengths)
+    return {
+        "count": len(every_length),
+        "dimension": chunk.values.shape[1],
+        "precision": chunk.values.dtype.name,
+        "lengths": [float(every_length.min()), float(every_length.max())],
+        "first_ids": first_ids,
+    }
+
+
+def _matrices(source: Source, allow_commands: bool) -> Facts:
+    shapes, extremes = {}, []
+    for matrix in read_matrices(source, allow_commands=allow_commands):
+        shapes[matrix.name] = list(matrix.shape)
+        extremes += [float(end) for rows in matrix.blocks() for end in (rows.min(), rows.max())]
+    facts: Facts = {"count": len(shapes), "first_shapes": dict(list(shapes.items())[:_SAMPLES])}
+    if matrix.row_ids and matrix.column_ids:
+        facts = {
+            "shape": list(matrix.shape),
+            "first_row_ids": matrix.row_ids[:_SAMPLES],
+            "first_column_ids": matrix.column_ids[:_SAMPLES],
+        }
+    return facts | {"range": [min(extremes), max(extremes)]}
+
+
+def _trials(trials: Trials) -> Facts:
+    return {
+        "trials": len(trials),
+        "enrolment_ids": len(trials.enrol_ids),
+        "test_ids": len(trials.test_ids),
+        "first_trials": [trials.describe(row) for row in range(min(len(trials), _SAMPLES))],
+    }
+
+
+def _table(source: Source) -> Facts:
+    """Two columns of ids could be labels, counts or trials, so this only counts them."""
+    lines, widths, first_line = 0, set(), ""
+    firsts: set[str] = set()
+    others: set[str] = set()
+    with source.open() as file:
+        for text in read_text(file, str(source)):
+            fields = text.split()
+            words, starts = np.array(fields.words(), object), np.cumsum(fields.widths)
+            starts -= fields.widths
+            firsts.update(words[starts])
+            others.update(np.delete(words, starts))
+            widths.update(fields.widths.tolist())
+            lines += len(starts)
+            first_line = first_line or " ".join(chain(*fields.rows(1)))
+    if not lines:
+        raise DaadaptError(f"{source} is empty; check the step that made it")
+    return {
+        "lines": lines,
+        "fields_per_line": [min(widths), max(widths)],
+        "distinct_first_fields": len(firsts),
+        "distinct_other_fields": len(others),
+        "first_line": first_line[:200],
+    }

@@ -1,0 +1,111 @@
+"""A back end as Kaldi's recipes keep it: a folder with mean.vec, transform.mat and plda."""
+
+import json
+import os
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from daadapt.errors import DaadaptError
+from daadapt.io.foreign_models import import_model, read_kaldi_array
+from daadapt.io.kaldi_objects import encode_file
+from daadapt.io.models import check_model, encode_plda, read_model
+from daadapt.io.streams import Name, open_output
+from daadapt.plda.kaldi_form import KaldiForm, from_kaldi_form
+from daadapt.plda.model import Model, ScoringMode
+
+MEAN, PLDA = "mean.vec", "plda"
+# What Kaldi's files cannot say: which steps to run, and with which of the scoring options.
+MANIFEST, MANIFEST_VERSION = "scoring.json", 1
+
+_SCORING_OPTIONS = {
+    ScoringMode.TEXTBOOK: ["--normalize-length=false"],
+    ScoringMode.KALDI: [],
+    ScoringMode.KALDI_SIMPLE: ["--simple-length-normalization=true"],
+}
+
+
+def read_folder(name: str) -> Model:
+    """One of our exports, VBx's plda and transform.h5, or the files of Kaldi's own recipes."""
+    folder = Path(name).absolute()
+    if not (folder / PLDA).exists():
+        raise DaadaptError(f"{name} is a folder without a file named {PLDA}; name the model's file")
+    if (folder / MANIFEST).exists():
+        return _read_export(folder)
+
+    def present(*files: str) -> Path | None:
+        return next((folder / file for file in files if (folder / file).exists()), None)
+
+    return import_model(folder / PLDA, present(MEAN), present(_transform_name(0), "transform.h5"))
+
+
+def write_folder(name: str, form: KaldiForm, *, text: bool) -> None:
+    """No file is replaced until all have been written."""
+    manifest = {
+        "format_version": MANIFEST_VERSION,
+        "transforms": len(form.transforms),
+        "ends_normalised": form.ends_normalised,
+        "scoring": form.scoring,
+    }
+    contents = {
+        PLDA: encode_plda(form.plda, text=text),
+        MEAN: encode_file(form.mean, text=True),
+        MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n",
+    }
+    for index, transform in enumerate(form.transforms):
+        contents[_transform_name(index)] = encode_file(transform, text=text)
+    folder = Path(name).absolute()
+    if folder.exists() and not folder.is_dir():
+        raise DaadaptError(f"{name} is a file, but Kaldi keeps this model in three; name a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        for file_name, content in contents.items():
+            file = stack.enter_context(open_output(folder / file_name))
+            file.write(content)
+            file.flush()
+
+
+def folder_command(folder: str, form: KaldiForm) -> str:
+    """The Kaldi command line that gives our scores from an exported folder."""
+
+    def quoted(file: str) -> str:
+        return shlex.quote(os.path.join(os.path.abspath(folder), file))
+
+    def pipe(vectors: str) -> str:
+        stages = [f"ivector-subtract-global-mean {quoted(MEAN)} {vectors} ark:-"]
+        for index in range(len(form.transforms)):
+            stages.append(f"transform-vec {quoted(_transform_name(index))} ark:- ark:-")
+            stages.append("ivector-normalize-length ark:- ark:-")
+        return f"ark:{' | '.join(stages if form.ends_normalised else stages[:-1])} |"
+
+    plda = os.path.join(folder, PLDA)
+    return scoring_command(plda, form.scoring, pipe("scp:enrol.scp"), pipe("scp:test.scp"))
+
+
+def scoring_command(
+    plda: Name, scoring: ScoringMode, enrol: str = "scp:enrol.scp", test: str = "scp:test.scp"
+) -> str:
+    words = [*_SCORING_OPTIONS[scoring], os.path.abspath(plda), enrol, test, "trials", "scores"]
+    return shlex.join(["ivector-plda-scoring", *words])
+
+
+def _transform_name(index: int) -> str:
+    return f"transform{index + 1 if index else ''}.mat"
+
+
+def _read_export(folder: Path) -> Model:
+    path = folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format_version"] != MANIFEST_VERSION:
+            raise DaadaptError(f"{path} has a newer format version; upgrade daadapt")
+        indices, scoring = range(manifest["transforms"]), ScoringMode(manifest["scoring"])
+        ends_normalised = bool(manifest["ends_normalised"])
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise DaadaptError(f"{path} is damaged ({error!r}); export the model again") from error
+    mean = read_kaldi_array(folder / MEAN, ndim=1)
+    transforms = [read_kaldi_array(folder / _transform_name(index), ndim=2) for index in indices]
+    plda = read_model(folder / PLDA)[0].plda
+    model = from_kaldi_form(KaldiForm(mean, transforms, ends_normalised, plda, scoring))
+    check_model(model, str(folder))
+    return model

@@ -1,0 +1,103 @@
+"""Moving scores between lists, our matrix, and Kaldi's matrix for each recording."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from daadapt.arrays import Bools, Floats, blocks
+from daadapt.errors import DaadaptError
+from daadapt.io.archives import write_entries
+from daadapt.io.ids import positions, rows_of
+from daadapt.io.kaldi_objects import encode_file
+from daadapt.io.labels import read_groups
+from daadapt.io.matrices import ScoreMatrix
+from daadapt.io.specifiers import Source, Target, create_table
+from daadapt.io.trial_lists import Trials, score_lines
+
+_LINES_PER_WRITE = 1 << 16
+
+
+def with_ids(
+    matrices: list[ScoreMatrix], source: Source, reco2utt: str | None
+) -> list[ScoreMatrix]:
+    """Kaldi's matrices with their recordings' utterances as ids; ours as it is."""
+    if matrices[0].row_ids:
+        return matrices
+    if not reco2utt:
+        raise DaadaptError(f"{source} holds Kaldi's matrices, which have no ids; give --reco2utt")
+    groups = read_groups(reco2utt)
+    rows_of([matrix.name for matrix in matrices], list(groups), str(source), reco2utt)
+    for matrix in matrices:
+        if matrix.shape != (len(groups[matrix.name]),) * 2:
+            raise DaadaptError(
+                f"{source}: the matrix {matrix.name!r} has the shape {matrix.shape}, but "
+                f"{reco2utt} lists {len(groups[matrix.name])} utterances for it"
+            )
+    return [replace(m, row_ids=groups[m.name], column_ids=groups[m.name]) for m in matrices]
+
+
+def write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None:
+    """Each recording's utterances against themselves, as `agglomerative-cluster` takes them."""
+    groups = read_groups(reco2utt)
+    utterances = [utterance for members in groups.values() for utterance in members]
+    ends = np.cumsum([len(members) for members in groups.values()])[:-1]
+    rows, columns = (
+        np.split(rows_of(utterances, ids, reco2utt, matrix.name), ends) for ids in matrix.axes
+    )
+    squares = [np.empty((len(members), len(members)), np.float32) for members in rows]
+    start = 0
+    for block in matrix.blocks():
+        for square, its_rows, its_columns in zip(squares, rows, columns, strict=True):
+            inside = (its_rows >= start) & (its_rows < start + len(block))
+            square[inside] = block[np.ix_(its_rows[inside] - start, its_columns)]
+        start += len(block)
+    encoded = (encode_file(square, text=target.text) for square in squares)
+    write_entries(target, (([key], [data]) for key, data in zip(groups, encoded, strict=True)))
+
+
+def write_as_list(target: Target, matrices: Iterable[ScoreMatrix]) -> None:
+    """Lines `enrol test score`, row by row, holding one block at a time."""
+    with create_table(target) as file:
+        for trials, scores in _listed_blocks(matrices):
+            file.writelines(score_lines(trials, scores))
+
+
+def as_list(matrices: Sequence[ScoreMatrix]) -> tuple[Trials, Floats]:
+    enrol_ids, test_ids = (
+        list(dict.fromkeys(name for matrix in matrices for name in matrix.axes[side]))
+        for side in (0, 1)
+    )
+    parts = [
+        (
+            positions(trials.enrol_ids, enrol_ids)[trials.enrol],
+            positions(trials.test_ids, test_ids)[trials.test],
+            scores,
+        )
+        for trials, scores in _listed_blocks(matrices)
+    ]
+    enrol, test, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Trials(enrol_ids, test_ids, enrol, test), scores
+
+
+def write_trial_list(target: Target, trials: Trials, is_target: Bools | None) -> None:
+    """Kaldi's lines `enrol test`, with `target` or `nontarget` for a key."""
+    labels = np.array(["", " nontarget", " target"], object)
+    codes = np.zeros(len(trials), np.int8) if is_target is None else is_target + np.int8(1)
+    enrol_ids, test_ids = np.array(trials.enrol_ids, object), np.array(trials.test_ids, object)
+    with create_table(target) as file:
+        for block in blocks(len(trials), _LINES_PER_WRITE):
+            pairs = enrol_ids[trials.enrol[block]] + " " + test_ids[trials.test[block]]
+            file.write("".join(pairs + labels[codes[block]] + "\n").encode())
+
+
+def _listed_blocks(matrices: Iterable[ScoreMatrix]) -> Iterator[tuple[Trials, Floats]]:
+    for matrix in matrices:
+        (row_ids, column_ids), start = matrix.axes, 0
+        for block in matrix.blocks():
+            enrol, test = np.indices(block.shape, np.int32).reshape(2, -1)
+            yield (
+                Trials(row_ids[start : start + len(block)], column_ids, enrol, test),
+                block.ravel(),
+            )
+            start += len(block)

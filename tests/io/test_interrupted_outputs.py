@@ -1,0 +1,74 @@
+"""Whatever stops a verb, its output is the old file or a whole new one."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+
+DAADAPT = [sys.executable, "-m", "daadapt"]
+OLD = b"the old output"
+
+
+@pytest.fixture(autouse=True)
+def vectors(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    vectors = Vectors([f"u{i}" for i in range(9000)], rng.standard_normal((9000, 40), np.float32))
+    write_vectors("ark,scp:in.ark,in.scp", [vectors])
+    return vectors
+
+
+@pytest.mark.parametrize("output", ["out.ark", "out.h5", "ark,scp:out.ark,out.scp"])
+def test_a_file_size_limit(output):
+    name = "out.h5" if output == "out.h5" else "out.ark"
+    Path(name).write_bytes(OLD)
+    done = subprocess.run(
+        [*DAADAPT, "convert", "in.ark", output],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
+    )
+    assert (done.returncode, done.stderr) == (1, f"Error: cannot write {name}: File too large\n")
+    assert Path(name).read_bytes() == OLD
+    assert set(os.listdir()) == {"in.ark", "in.scp", name}
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's /dev/full")
+@pytest.mark.parametrize("output", ["/dev/full", "--format=hdf5 /dev/full", "ark,scp:a,/dev/full"])
+def test_a_full_disk(fails, output):
+    assert "cannot write /dev/full: No space left" in fails("convert", "in.ark", *output.split())
+    assert set(os.listdir()) == {"in.ark", "in.scp"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_in_the_middle_of_writing(number):
+    Path("out.ark").write_bytes(OLD)
+    os.mkfifo("never")
+    with open("in.scp", "a") as index:  # reading stalls at this line
+        index.write("last never\n")
+    with subprocess.Popen([*DAADAPT, "convert", "in.scp", "out.ark"]) as process:
+        while not any(path.stat().st_size for path in Path().glob(".tmp-*")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(number)
+    assert process.returncode
+    assert Path("out.ark").read_bytes() == OLD
+    assert number == signal.SIGKILL or not list(Path().glob(".tmp-*"))
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [("in.ark", "in.ark"), ("in.ark", "ark,t:in.ark"), ("in.scp", "ark,scp:in.ark,in.scp")],
+)
+def test_an_output_may_replace_its_input(run, vectors, source, output):
+    run("convert", source, output)
+    found = read_vectors(source)
+    assert found.ids == vectors.ids
+    assert np.array_equal(found.values.astype(np.float32), vectors.values)
