@@ -77,8 +77,8 @@ def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str
         clusters = clustering.labels(count)
     if dendrogram:
         counts = {stop.rule: count} if stop == Stop(rule=stop.rule) else {}
-        if (default := Stop()).rule not in counts:
-            counts[default.rule] = default.count(clustering)
+        for rule in sorted(({Stop().rule, "nmi"} & clustering.rules.keys()) - counts.keys()):
+            counts[rule] = clustering.rules[rule]()
         write_dendrogram(dendrogram, SavedDendrogram(recording.ids, clustering.dendrogram, counts))
     write_labels(labels, recording.ids, (clusters + 1).tolist())
     sizes = np.bincount(clusters)

@@ -12,6 +12,7 @@ VERBS = (
     "score-matrix",
     "evaluate",
     "cluster-ahc",
+    "cluster-ib",
     "calibrate",
     "simulate",
     "convert",

@@ -1,6 +1,6 @@
 """Agglomeration in exact greedy order, for costs that a merge may lower as well as raise.
 
-Clusters are numbered by age: the N items, then each union. A pair belongs to its younger cluster,
+Clusters are numbered by age: those given, then each union. A pair belongs to its younger cluster,
 which lists its cheapest partners and knows a floor under the cost of all the others. No cost
 changes while both clusters live, so a list is renewed only when it runs out, and a lower bound is
 replaced by the true cost only when it is the least of all.
@@ -8,179 +8,186 @@ replaced by the true cost only when it is the least of all.
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks
+from daadapt.arrays import Bools, Floats, Ints, blocks
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
-PARTNERS = 16
 ROWS_PER_SCAN = 256
 RENEWED_TOGETHER = 64
+MOST_EVALUATED_TOGETHER = 32
 
-Upcoming = Callable[[int], list[tuple[int, int]]]  # so many pairs that are likely to merge soon
-BoundRow = tuple[Ints, Floats]  # the older clusters and a lower bound for each; inf if it is gone
+BoundRow: TypeAlias = tuple[Ints, Floats]  # older clusters, ascending; a bound each, inf if gone
+Upcoming: TypeAlias = Callable[[int], list[tuple[int, int]]]  # pairs that are likely to merge soon
+Merge: TypeAlias = tuple[int, int, float]  # kept, absorbed, cost
 
 
 class Costs(Protocol):
     rounding: float  # costs that differ by less are ties
+    list_length: int
 
-    def bounds(self, clusters: list[int]) -> Iterable[BoundRow]:
-        """For each of these clusters, which ascend. Several threads may call it at once."""
+    def bounds(self, clusters: Ints) -> Iterable[BoundRow]:
+        """Lower bounds on each of these clusters' costs. Several threads may call it at once."""
 
-    def cost(self, first: int, second: int, bound: float) -> float:
-        """The true cost of a pair that has this bound."""
+    def costs(self, cluster: int, others: Ints, bounds: Floats) -> Floats:
+        """The true costs of the pairs that have these bounds."""
 
-    def merge(self, first: int, second: int, upcoming: Upcoming) -> BoundRow:
+    def merge(self, older: int, younger: int, upcoming: Upcoming) -> BoundRow:
         """Replaces two clusters by their union, which takes the next number."""
 
 
-def greedy_linkage(costs: Costs, items: Ints) -> Dendrogram:
-    """Merge the cheapest pair until one cluster is left; cluster i is the item `items[i]`."""
-    queue, names = _Queue(costs), items.tolist()
-    with progress("comparing all pairs", len(items) ** 2) as advance:
-        scans = list(blocks(len(items), ROWS_PER_SCAN))
-        clusters = (list(range(scan.start, scan.stop)) for scan in scans)
-        for scan, found in zip(scans, parallel_map(queue.scan, clusters), strict=True):
+def greedy_merges(costs: Costs, names: Ints) -> Iterator[Merge]:
+    """The merges of the cheapest pair, until one cluster is left. Cluster i goes by `names[i]`."""
+    queue, known_as = _Queue(costs, len(names)), names.tolist()
+    with progress("comparing all pairs", len(names) ** 2) as advance:
+        scans = (np.arange(len(names))[rows] for rows in blocks(len(names), ROWS_PER_SCAN))
+        for found in parallel_map(queue.scan, scans):
             for partners in found:
-                queue.add(partners)
-            advance(scan.stop**2 - scan.start**2)
-    merges, scores = np.empty((len(items) - 1, 2), np.intp), np.empty(len(items) - 1)
-    with progress("merging", len(merges)) as advance:
-        for step in range(len(merges)):
-            first, second, cost = queue.pop()
-            queue.add(_Partners(costs.merge(first, second, queue.upcoming), PARTNERS))
-            merges[step], scores[step] = (names[first], names[second]), -cost
-            names.append(names[first])
+                advance(2 * queue.add(partners) + 1)
+    with progress("merging", len(names)) as advance:
+        for _ in range(len(names) - 1):
+            older, younger, cost = queue.pop()
+            queue.add(_Partners(costs.merge(older, younger, queue.upcoming), costs.list_length))
+            known_as.append(known_as[older])
             advance(1)
-    return Dendrogram(merges, scores)
+            yield known_as[older], known_as[younger], cost
+
+
+def dendrogram_of(merges: Iterable[Merge]) -> Dendrogram:
+    """The dendrogram whose scores are minus the costs."""
+    table = np.array(list(merges)).reshape(-1, 3)
+    return Dendrogram(table[:, :2].astype(np.intp), -table[:, 2])
+
+
+def least(values: Floats, count: int) -> Ints:
+    """The places of the `count` least finite values, ascending."""
+    limit = np.finfo(values.dtype).max
+    if len(values) > 16 * (runs := 4 * count):
+        # The minima of some runs give a limit that few values pass: quicker than a partition.
+        minima = values[: len(values) // runs * runs].reshape(-1, runs).min(axis=0)
+        limit = min(limit, np.sort(minima)[count - 1])
+    elif len(values) > count:
+        limit = min(limit, np.partition(values, count - 1)[count - 1])
+    places = (values <= limit).nonzero()[0]
+    return places[values[places].argsort()[:count]]
 
 
 class _Partners:
-    """A cluster's cheapest older partners, by true cost where known and else by bound."""
+    """A cluster's cheapest older partners: true costs up to `known`, then ascending bounds.
 
-    __slots__ = ("bounds", "floor", "known", "place", "others")
+    The last value is the floor, and stands beside partner -1.
+    """
+
+    __slots__ = ("known", "others", "values")
 
     def __init__(self, row: BoundRow, length: int) -> None:
         others, bounds = row
         best = least(bounds, length + 1)
-        self.floor = float(bounds[best[length]]) if len(best) > length else np.inf
-        self.others, self.bounds = others[best[:length]], bounds[best[:length]]
-        self.place = 0  # the partners before it are gone or known
-        self.known: list[tuple[float, int]] = []  # a heap
+        self.known = 0
+        self.others = np.full(min(len(best), length) + 1, -1, np.int32)
+        self.others[:-1] = others[best[:length]]
+        self.values = np.full(len(self.others), np.inf)
+        self.values[: len(best)] = bounds[best]
 
-    def next_bound(self, alive: list[bool]) -> float:
-        while self.place < len(self.others):
-            if alive[self.others.item(self.place)]:
-                return float(self.bounds.item(self.place))
-            self.place += 1
-        return self.floor
-
-    def least_known(self, alive: list[bool]) -> float:
-        while self.known and not alive[self.known[0][1]]:
-            heapq.heappop(self.known)
-        return self.known[0][0] if self.known else np.inf
-
-    @property
-    def has_run_out(self) -> bool:
-        return self.place == len(self.others)
-
-
-def least(values: Floats, count: int) -> Ints:
-    """The places of the `count` least values, ascending."""
-    if len(values) <= (runs := 4 * count):
-        return values.argsort(kind="stable")[:count]
-    # The minima of some runs give a limit that few values pass: quicker than a partition.
-    minima = values[: len(values) // runs * runs].reshape(runs, -1).min(axis=1)
-    minima.sort()
-    places = (values <= minima[count - 1]).nonzero()[0]
-    return places[values[places].argsort(kind="stable")[:count]]
+    def drop_dead(self, alive: Bools) -> None:
+        if not (live := alive[self.others]).all():
+            self.known = int(np.count_nonzero(live[: self.known]))
+            self.others, self.values = self.others[live], self.values[live]
 
 
 class _Queue:
     """The clusters, ordered by the least that one of their pairs may cost."""
 
-    def __init__(self, costs: Costs) -> None:
+    def __init__(self, costs: Costs, count: int) -> None:
         self._costs = costs
-        self._alive: list[bool] = []
-        self._partners: dict[int, _Partners] = {}
+        self._lists: list[_Partners] = []
         self._heap: list[tuple[float, int]] = []
+        self._alive = np.ones(2 * count, bool)  # the last place, for partner -1, stays so
+        # For work in batches: each cluster's likely partner, and the floors that have been reached.
+        self._guesses = np.zeros(2 * count, np.intp)
+        self._guessed_costs, self._reached_floors = np.full((2, 2 * count), np.inf, np.float32)
 
-    def scan(self, clusters: list[int]) -> list[_Partners]:
-        return [_Partners(row, PARTNERS) for row in self._costs.bounds(clusters)]
+    def scan(self, clusters: Ints) -> list[_Partners]:
+        return [_Partners(row, self._costs.list_length) for row in self._costs.bounds(clusters)]
 
-    def add(self, partners: _Partners) -> None:
-        cluster = len(self._alive)
-        self._alive.append(True)
-        self._partners[cluster] = partners
-        heapq.heappush(self._heap, (self._key(partners), cluster))
+    def add(self, partners: _Partners) -> int:
+        cluster = len(self._lists)
+        self._lists.append(partners)
+        heapq.heappush(self._heap, (self._review(cluster)[0], cluster))
+        return cluster
 
     def pop(self) -> tuple[int, int, float]:
         """Removes the cheapest pair, and returns it with its cost."""
         while True:
             key, cluster = self._heap[0]
-            if (partners := self._partners.get(cluster)) is None:
+            if not self._alive[cluster]:
                 heapq.heappop(self._heap)
-            elif (current := self._key(partners)) > key:
+                continue
+            current, other = self._review(cluster)
+            partners = self._lists[cluster]
+            if current > key:
                 heapq.heapreplace(self._heap, (current, cluster))
-            elif partners.known and partners.known[0][0] == current:
-                other = partners.known[0][1]
-                for part in (cluster, other):
+            elif other is not None:
+                for part in (other, cluster):
                     self._alive[part] = False
-                    del self._partners[part]
+                    self._guessed_costs[part] = self._reached_floors[part] = np.inf
+                    self._lists[part] = _GONE
                 return other, cluster, current
-            elif partners.has_run_out:
-                self._renew()
+            elif partners.others[partners.known] < 0:
+                self._renew(cluster)
             else:
-                other, bound = (a.item(partners.place) for a in (partners.others, partners.bounds))
-                heapq.heappush(partners.known, (self._costs.cost(other, cluster, bound), other))
-                partners.place += 1
+                self._evaluate(cluster)
 
     def upcoming(self, count: int) -> list[tuple[int, int]]:
-        pairs, taken = [], set()
-        for cluster, partners in self._leaders(4 * count):
-            if partners.known and (
-                partners.has_run_out or partners.known[0][0] <= partners.next_bound(self._alive)
-            ):
-                other = partners.known[0][1]
-            elif not partners.has_run_out:
-                other = partners.others.item(partners.place)
-            else:
-                continue
-            if not {cluster, other} & taken:
-                taken |= {cluster, other}
-                pairs.append((other, cluster))
+        pairs: list[tuple[int, int]] = []
+        taken: set[int] = set()
+        for cluster in least(self._guessed_costs[: len(self._lists)], 4 * count).tolist():
+            if not self._alive[self._guesses[cluster]]:
+                self._review(cluster)
+            elif taken.isdisjoint(pair := (self._guesses.item(cluster), cluster)):
+                taken.update(pair)
+                pairs.append(pair)
         return pairs[:count]
 
-    def _key(self, partners: _Partners) -> float:
+    def _review(self, cluster: int) -> tuple[float, int | None]:
+        """The least that a cluster's pairs may cost, and the partner if that is a true cost."""
+        partners = self._lists[cluster]
+        partners.drop_dead(self._alive)
+        known, values, others = partners.known, partners.values, partners.others
+        best = int(values[:known].argmin()) if known else 0
         # A true cost wins a tie with a bound, or among duplicates every pair would be evaluated.
-        bound = partners.next_bound(self._alive) + self._costs.rounding
-        return min(partners.least_known(self._alive), bound)
+        bound = values.item(known) + self._costs.rounding
+        is_certain = known > 0 and values.item(best) <= bound
+        has_run_out = known == len(others) - 1 and not is_certain
+        self._reached_floors[cluster] = bound if has_run_out else np.inf
+        self._guesses[cluster] = other = others.item(best)
+        self._guessed_costs[cluster] = values.item(best) if other >= 0 else np.inf
+        return (values.item(best), other) if is_certain else (bound, None)
 
-    def _leaders(self, count: int) -> Iterator[tuple[int, _Partners]]:
-        """The first clusters in the queue, in order."""
-        leaders: list[tuple[float, int]] = []
-        while self._heap and len(leaders) < count:
-            key, cluster = heapq.heappop(self._heap)
-            if cluster in self._partners:
-                if (current := self._key(self._partners[cluster])) > key:
-                    heapq.heappush(self._heap, (current, cluster))
-                else:
-                    leaders.append((key, cluster))
-        for entry in leaders:
-            heapq.heappush(self._heap, entry)
-        return ((cluster, self._partners[cluster]) for _, cluster in leaders)
+    def _evaluate(self, cluster: int) -> None:
+        """Replaces the next bounds by true costs; more at once, the more this one has needed."""
+        partners = self._lists[cluster]
+        known, values = partners.known, partners.values
+        count = values[known:-1].searchsorted(values[:known].min(initial=np.inf))
+        batch = slice(known, known + min(count, 1 + known // 2, MOST_EVALUATED_TOGETHER))
+        values[batch] = self._costs.costs(cluster, partners.others[batch], values[batch])
+        partners.known = batch.stop
 
-    def _renew(self) -> None:
-        """New lists for the leading clusters whose lists have run out."""
-        clusters = sorted(
-            c for c, partners in self._leaders(RENEWED_TOGETHER) if partners.has_run_out
-        )
+    def _renew(self, leader: int) -> None:
+        """Longer lists for the first clusters whose lists have run out."""
+        clusters = np.union1d(least(self._reached_floors, RENEWED_TOGETHER), [leader])
         for cluster, (others, bounds) in zip(clusters, self._costs.bounds(clusters), strict=True):
-            known = [pair for pair in self._partners[cluster].known if self._alive[pair[1]]]
-            bounds[np.searchsorted(others, [other for _, other in known])] = np.inf
-            self._partners[cluster] = _Partners((others, bounds), 2 * PARTNERS + 4 * len(known))
-            self._partners[cluster].known = sorted(known)
+            old = self._lists[cluster]
+            old.drop_dead(self._alive)
+            bounds[others.searchsorted(old.others[: old.known])] = np.inf
+            new = _Partners((others, bounds), 2 * (self._costs.list_length + old.known))
+            old.others = np.concatenate([old.others[: old.known], new.others])
+            old.values = np.concatenate([old.values[: old.known], new.values])
+            self._review(cluster)
+
+
+_GONE = _Partners((np.empty(0, np.intp), np.empty(0)), 0)

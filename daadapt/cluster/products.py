@@ -17,13 +17,13 @@ class Columns:
     """A point and some `terms` for each cluster, in order of age. Term 0 is inf once it is gone."""
 
     def __init__(self, points: Floats, terms: Floats, kept_rows: int) -> None:
-        count = self._end = self._next_cluster = len(points)
-        room = count + _spare(count)
-        self._points = np.empty((room, points.shape[1]), points.dtype)
-        self._terms = np.empty((len(terms), room), points.dtype)
-        self._clusters = np.arange(room)
-        self._points[:count], self._terms[:, :count] = points, terms
-        self._limit = room
+        """Takes over `points`, which has `room_for` the clusters; `terms` has a row a term."""
+        self._end = self._next_cluster = terms.shape[1]
+        self._limit = room_for(self._end)
+        self._points = points
+        self._terms = np.empty((len(terms), self._limit), points.dtype)
+        self._terms[:, : self._end] = terms
+        self._clusters = np.arange(self._limit)
         self._kept_rows = kept_rows
         self._rows: dict[Hashable, tuple[Floats, Floats]] = {}  # a point and its products
 
@@ -42,7 +42,7 @@ class Columns:
     def place(self, cluster: int) -> int:
         return int(self.clusters.searchsorted(cluster))
 
-    def older_products(self, clusters: list[int]) -> list[Floats]:
+    def older_products(self, clusters: Ints) -> list[Floats]:
         """Each cluster's products with the columns before its own."""
         places = self.clusters.searchsorted(clusters)
         products = self._points[places] @ self._points[: places.max(initial=0)].T
@@ -54,7 +54,7 @@ class Columns:
     def prepare(self, keys: Sequence[Hashable], points: Floats) -> None:
         """Makes and keeps these points' products with all columns."""
         for key, point, row in zip(keys, points, points @ self.points.T, strict=True):
-            self.keep(key, point, row.copy())
+            self.keep(key, point.copy(), row.copy())
 
     def keep(self, key: Hashable, point: Floats, products: Floats) -> None:
         self._rows[key] = point, products
@@ -67,7 +67,7 @@ class Columns:
     def remove(self, cluster: int) -> None:
         self._terms[0, self.place(cluster)] = np.inf
 
-    def append(self, point: Floats, terms: Sequence[float]) -> int:
+    def append(self, point: Floats, terms: Floats) -> int:
         """Adds the next cluster, and returns its number. The other columns may move."""
         self._points[self._end], self._terms[:, self._end] = point, terms
         self._clusters[self._end] = self._next_cluster
@@ -82,14 +82,14 @@ class Columns:
     def _drop_dead_columns(self) -> None:
         is_live = self.terms[0] < np.inf
         live = np.flatnonzero(is_live)
-        for block in blocks(len(live), 1024):
+        for block in blocks(len(live), 64):
             self._points[block] = self._points[live[block]]
-        self._end, self._limit = len(live), len(live) + _spare(len(live))
+        self._end, self._limit = len(live), room_for(len(live))
         self._terms[:, : self._end] = self._terms[:, live]
         self._clusters[: self._end] = self._clusters[live]
         for key, (point, products) in self._rows.items():
             self._rows[key] = point, products[is_live[: len(products)]]
 
 
-def _spare(count: int) -> int:
-    return int(SPARE_COLUMNS * count) + 32
+def room_for(count: int) -> int:
+    return count + int(SPARE_COLUMNS * count) + 32

@@ -13,12 +13,12 @@ from itertools import chain
 
 import numpy as np
 
-from daadapt.arrays import Floats, blocks
+from daadapt.arrays import Floats, Ints, blocks
 from daadapt.cluster.average import DENSE_CLUSTERS
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.greedy import BoundRow, Upcoming, greedy_linkage, least
+from daadapt.cluster.greedy import BoundRow, Upcoming, dendrogram_of, greedy_merges, least
 from daadapt.cluster.order import value_order
-from daadapt.cluster.products import Columns
+from daadapt.cluster.products import Columns, room_for
 from daadapt.plda.factors import ROWS_PER_BLOCK, Factors, cosine_factors, plda_factors
 from daadapt.plda.model import Model
 from daadapt.plda.preprocessing import with_length
@@ -36,11 +36,14 @@ def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:
     for block in blocks(len(vectors), ROWS_PER_BLOCK):
         rows = vectors[order[block]].astype(np.float64)
         members[block] = model.preprocess(rows) if model else with_length(rows)
-    return greedy_linkage(_Averages(model and replace(model, chain=()), members), order)
+    averages = _Averages(model and replace(model, chain=()), members)
+    return dendrogram_of(greedy_merges(averages, order))
 
 
 class _Averages:
-    """Costs for `greedy_linkage`: minus the scores, which are their own bounds."""
+    """Costs for `greedy_merges`: minus the scores, which are their own bounds."""
+
+    list_length = 16
 
     def __init__(self, model: Model | None, members: Floats) -> None:
         self._model, self._dtype = model, members.dtype
@@ -50,38 +53,40 @@ class _Averages:
         self._origin = self._factors(np.zeros((1, members.shape[1]))).u[0]
         factors = self._factors(members)
         terms = np.array([-factors.q, factors.u @ self._origin])
-        self._columns = Columns(factors.u, terms, KEPT_ROWS)
+        self._columns = Columns(
+            np.resize(factors.u, (room_for(len(members)), len(self._origin))), terms, KEPT_ROWS
+        )
         self._epsilon = float(np.finfo(self._dtype).eps)
         self.rounding = 4 * self._epsilon * float(np.vecdot(factors.u, factors.u).mean())
 
-    def bounds(self, clusters: list[int]) -> Iterator[BoundRow]:
+    def bounds(self, clusters: Ints) -> Iterator[BoundRow]:
         columns = self._columns
         for products in columns.older_products(clusters):
             end = len(products)
             yield columns.clusters[:end], columns.terms[0, :end] - products + columns.terms[0, end]
 
-    def cost(self, first: int, second: int, bound: float) -> float:
-        return bound
+    def costs(self, cluster: int, others: Ints, bounds: Floats) -> Floats:
+        return bounds
 
-    def merge(self, first: int, second: int, upcoming: Upcoming) -> BoundRow:
+    def merge(self, older: int, younger: int, upcoming: Upcoming) -> BoundRow:
         columns = self._columns
-        if first not in columns or second not in columns:
-            self._prepare([(first, second), *upcoming(PAIRS_AHEAD)])
-        total = self._sums.pop(first) + self._sums.pop(second)
-        self._sizes.append(self._sizes[first] + self._sizes[second])
-        self._lengths.append(self._lengths[first] + self._lengths[second])
+        if older not in columns or younger not in columns:
+            self._prepare([(older, younger), *upcoming(PAIRS_AHEAD)])
+        total = self._sums.pop(older) + self._sums.pop(younger)
+        self._sizes.append(self._sizes[older] + self._sizes[younger])
+        self._lengths.append(self._lengths[older] + self._lengths[younger])
         union = self._factors(with_length(total[None], self._lengths[-1] / self._sizes[-1]))
         u, q = union.u[0], union.q[0]
 
-        (first_u, first_row), (second_u, second_row) = columns.take(first), columns.take(second)
-        parts = np.column_stack([first_u, second_u, self._origin])
+        (older_u, older_row), (younger_u, younger_row) = columns.take(older), columns.take(younger)
+        parts = np.column_stack([older_u, younger_u, self._origin])
         weights = np.linalg.lstsq(parts, u, rcond=16 * self._epsilon)[0]
-        products = weights[0] * first_row + weights[1] * second_row + weights[2] * columns.terms[1]
-        columns.remove(first)
-        columns.remove(second)
+        products = weights[0] * older_row + weights[1] * younger_row + weights[2] * columns.terms[1]
+        columns.remove(older)
+        columns.remove(younger)
         row = columns.clusters.copy(), columns.terms[0] - products - q
         columns.keep(len(self._sizes) - 1, u, products)
-        self._sums[columns.append(u, (-q, u @ self._origin))] = total
+        self._sums[columns.append(u, np.array([-q, u @ self._origin]))] = total
         return row
 
     def _prepare(self, pairs: list[tuple[int, int]]) -> None:

@@ -1,0 +1,119 @@
+"""The `cluster-ib` verb."""
+
+import math
+from typing import Any
+
+import click
+
+from daadapt.cli.cluster_options import model_option, num_clusters_option, save_dendrogram_option
+from daadapt.cli.options import Number
+from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
+
+SOFTMAX_OPTIONS = ("model", "temperature", "softmax_sign")
+CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "save_dendrogram")
+
+
+@click.command("cluster-ib", cls=Verb)
+@click.argument("vectors")
+@click.argument("labels")
+@model_option
+@click.option(
+    "--relevance",
+    type=click.Choice(["zeroth", "cosine", "plda-vector"]),
+    show_default="plda-vector with --model, else cosine",
+    help="What the clusters should keep: the UBM's Gaussians, or each vector's likeness to all.",
+)
+@click.option(
+    "--beta",
+    type=Number(1e-6),
+    default=math.inf,
+    help="The weight of relevant information against compression. A low value favours giants.",
+)
+@click.option(
+    "--temperature",
+    type=Number(1e-3, 10),
+    default=0.25,
+    help="Divides the cosine distances in the softmax.",
+)
+@click.option(
+    "--softmax-sign",
+    type=click.Choice(["negative", "positive"]),
+    default="negative",
+    help="The sign of the distance in the softmax. The paper prints positive, at temperature 1.",
+)
+@num_clusters_option
+@click.option(
+    "--stop",
+    type=click.Choice(["silhouette", "nmi", "likelihood"]),
+    show_default="silhouette, or nmi with --nmi-threshold",
+    help="The rule that finds the number of clusters.",
+)
+@click.option(
+    "--nmi-threshold",
+    type=Number(0, 1),
+    default=0.7,
+    help="nmi: the share of the relevant information that the clusters keep.",
+)
+@click.option(
+    "--refine-passes",
+    type=click.IntRange(0),
+    default=0,
+    help="Then move vectors between clusters (sequential IB), for at most this many passes.",
+)
+@save_dendrogram_option
+@click.option(
+    "--from-dendrogram",
+    type=bool,
+    default=False,
+    help="The input is a dendrogram that this verb saved: only cut.",
+)
+@allow_commands_option
+def command(vectors: str, labels: str, **settings: Any) -> None:
+    """Cluster vectors into pseudo-speakers, by the agglomerative information bottleneck.
+
+    LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
+    With --relevance zeroth, VECTORS holds zeroth-order statistics, or Kaldi's frame posteriors
+    to average. The other kinds need 4 N^2 bytes of memory for N vectors.
+
+    \b
+    Examples:
+      daadapt cluster-ib --model plda.h5 in_domain/vectors.ark utt2spk
+      daadapt cluster-ib --relevance zeroth --num-clusters 150 in_domain/zeroth.ark utt2spk
+    """
+    settings["stop"] = settings["stop"] or ("nmi" if given("nmi_threshold") else "silhouette")
+    _check_options(settings)
+
+    from functools import partial
+
+    from daadapt.cli.clustering import Recording, cluster_whole, read_input, read_saved
+    from daadapt.cluster.bottleneck import reopened
+    from daadapt.cluster.methods import cluster, method_from
+    from daadapt.cluster.stopping import Stop
+    from daadapt.io.posteriors import read_mean_posteriors
+
+    if settings["from_dendrogram"]:
+        saved = read_saved(vectors)
+        ids, work = saved.ids, partial(reopened, saved.cluster(), settings["nmi_threshold"])
+    else:
+        if settings["relevance"] == "zeroth":
+            data, model = read_mean_posteriors(vectors, settings["allow_commands"]), None
+        else:
+            data, model = read_input(vectors, settings["model"], settings["allow_commands"])
+        ids, work = data.ids, partial(cluster, method_from(settings), model, data.values)
+    stop = Stop(settings["num_clusters"], rule=settings["stop"])
+    cluster_whole(Recording(vectors, ids, work), stop, labels, settings["save_dendrogram"])
+
+
+def _check_options(settings: dict[str, Any]) -> None:
+    at_most_one("num_clusters", "stop")
+    at_most_one("num_clusters", "nmi_threshold")
+    if settings["stop"] != "nmi":
+        reject("nmi_threshold", because=f"to --stop {settings['stop']}")
+    if settings["from_dendrogram"]:
+        reject(*CLUSTERING_OPTIONS, because="to a saved dendrogram")
+    elif settings["relevance"] == "zeroth":
+        reject(*SOFTMAX_OPTIONS, because="to --relevance zeroth")
+    if not settings["model"] and not settings["from_dendrogram"]:
+        for name, value in (("relevance", "plda-vector"), ("stop", "likelihood")):
+            if settings[name] == value:
+                raise click.UsageError(f"--{name} {value} needs --model.")
