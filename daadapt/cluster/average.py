@@ -22,9 +22,9 @@ from daadapt.progress import progress
 log = logging.getLogger(__name__)
 
 DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
-LEADING_CLUSTERS = 1000
+LEADING_CLUSTERS = 1000  # those whose matrix is tried when rounds stall
 SLOW_ROUND = 1 / 64  # a round of mutual pairs that merges a smaller share needs help
-RESCAN_SHARE = 1 / 8
+RESCAN_SHARE = 1 / 8  # of all clusters, the most that are rescanned at once
 
 
 def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Dendrogram:

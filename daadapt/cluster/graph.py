@@ -60,7 +60,7 @@ class ClusterGraph:
         """The most that each of these clusters may score with any cluster but these."""
         inside = np.zeros(len(self), bool)
         inside[rows] = True
-        most = np.minimum(self.bounds, self.bounds.max(where=~inside, initial=-np.inf))
+        most: Floats = np.minimum(self.bounds, self.bounds.max(where=~inside, initial=-np.inf))
         leaving = np.flatnonzero(inside.take(self.first) != inside.take(self.second))
         for ends in (self.first[leaving], self.second[leaving]):
             np.maximum.at(most, ends, self.scores[leaving] - self.slack[ends])
@@ -106,7 +106,7 @@ class ClusterGraph:
         self.bounds, self.slack = self.bounds[survivors], self.slack[survivors]
 
         stale = changed.take(self.first) | changed.take(self.second)
-        places = (np.cumsum(survives, dtype=np.int32) - 1)[unions]
+        places: Ints = (np.cumsum(survives, dtype=np.int32) - 1)[unions]
         first, second = places.take(self.first), places.take(self.second)
         fresh = np.flatnonzero(~stale)
         untouched = first.take(fresh), second.take(fresh), self.scores.take(fresh)

@@ -72,17 +72,17 @@ def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
     """The neighbours among one job's share of all pairs. Jobs count from 0."""
     found = Neighbours.empty(np.arange(len(points)))
 
-    def search(tile: tuple[slice, slice]) -> Iterator[tuple[int, Offers]]:
+    def search(tile: tuple[slice, slice]) -> list[tuple[int, Offers]]:
         rows, columns = tile
         scores = _partners(points[rows]) @ points[columns].T
-        # Floors only rise, so reading them while they are updated does no harm.
+        sides = [(scores, rows, columns), (scores.T, columns, rows)]
         if rows == columns:
             np.fill_diagonal(scores, -np.inf)
-            offers = _offers(scores, rows.start, columns.start, found.floors(rows))
-        else:
-            floors = found.floors(rows), found.floors(columns)
-            offers = _offers(scores, rows.start, columns.start, *floors)
-        return zip((rows.start, columns.start), offers, strict=False)
+            sides.pop()
+        # Floors only rise, so reading them while they are updated does no harm.
+        return [
+            (own.start, _offers(side, found.floors(own), other.start)) for side, own, other in sides
+        ]
 
     bands = list(blocks(len(points), TILE))
     total = math.comb(len(bands) + 1, 2)
@@ -106,11 +106,10 @@ def scan_rows(points: Floats, rows: Ints) -> Iterator[Neighbours]:
             scores = left @ points[columns].T
             own = np.flatnonzero((columns.start <= found.rows) & (found.rows < columns.stop))
             scores[own, found.rows[own] - columns.start] = -np.inf
-            found.offer(0, *_offers(scores, 0, columns.start, found.floors(slice(None))))
+            found.offer(0, _offers(scores, found.floors(slice(None)), columns.start))
         return found
 
-    pairs_of_blocks = math.ceil(len(rows) / (2 * ROWS_PER_RESCAN)) or 1
-    return parallel_map(search, blocks(len(rows), math.ceil(len(rows) / (2 * pairs_of_blocks))))
+    return parallel_map(search, blocks(len(rows), ROWS_PER_RESCAN))
 
 
 def _partners(points: Floats) -> Floats:
@@ -129,33 +128,24 @@ def _tiles(bands: list[slice], num_jobs: int) -> Iterator[tuple[slice, slice]]:
         )
 
 
-def _offers(scores: Floats, first_row: int, first_column: int, *floors: Floats) -> list[Offers]:
-    """What a tile has for its rows' lists and, given a second set of floors, for its columns'."""
-    sides = [scores, scores.T][: len(floors)]
-    limits = [_raised(side, floor) for side, floor in zip(sides, floors, strict=True)]
-    with np.errstate():  # restores the buffer size, which is faster at no more than a row
-        np.setbufsize(256)
-        above = scores > limits[0][:, None]
-        if len(sides) == 2:
-            above |= scores > limits[1]
-    is_flooded = np.count_nonzero(above) > 4 * NEIGHBOURS * sum(map(len, sides))  # by ties
-    hits = () if is_flooded else np.divmod(np.flatnonzero(above), scores.shape[1])
-    offers = []
-    for axis, (side, limit) in enumerate(zip(sides, limits, strict=True)):
-        if hits:
-            own, other = hits[axis], hits[1 - axis]
-        else:
-            count = min(NEIGHBOURS, side.shape[1])
-            own = np.arange(len(side)).repeat(count)
-            other = np.argpartition(side, -count, axis=1)[:, -count:].ravel()
-        values = side[own, other]
-        kept = np.flatnonzero(values > limit[own])
-        kept = kept[np.argsort(own[kept].astype(np.int16), kind="stable")]
-        indices = other[kept] + (first_column, first_row)[axis]
-        offers.append(
-            (own[kept], (values[kept].astype(float).view(np.int64) | indices).view(float))
-        )
-    return offers
+def _offers(scores: Floats, floors: Floats, first_column: int) -> Offers:
+    """The scores of a tile, or of a transposed one, that can enter their rows' lists."""
+    floors = _raised(scores, floors)
+    # Maxima are the quickest pass over a tile, and rule out most runs of a row.
+    width = scores.shape[1] if scores.flags.c_contiguous else math.gcd(scores.shape[1], 16)
+    runs = scores.reshape(len(scores), -1, width)
+    rows, run = np.divmod(np.flatnonzero(runs.max(axis=2) > floors[:, None]), runs.shape[1])
+    with np.errstate():  # restores numpy's buffer size; one longer than a row halves the speed
+        np.setbufsize(512)
+        above = runs[rows, run] > floors[rows, None]
+    if np.count_nonzero(above) <= 4 * NEIGHBOURS * len(scores):
+        hits, columns = np.divmod(np.flatnonzero(above), width)
+        rows, columns = rows[hits], columns + width * run[hits]
+    else:  # a flood of ties
+        rows = np.arange(len(scores)).repeat(NEIGHBOURS)
+        columns = np.argpartition(scores, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].ravel()
+    bits = scores[rows, columns].astype(np.float64).view(np.int64)
+    return rows, (bits | (first_column + columns)).view(np.float64)
 
 
 def _raised(scores: Floats, floors: Floats) -> Floats:
@@ -165,4 +155,5 @@ def _raised(scores: Floats, floors: Floats) -> Floats:
         return floors
     whole_groups = scores[:, : scores.shape[1] // groups * groups]
     maxima = whole_groups.reshape(len(scores), -1, groups).max(axis=1)
-    return np.maximum(floors, np.nextafter(np.sort(maxima, axis=1)[:, -NEIGHBOURS], -np.inf))
+    reached: Floats = np.sort(maxima, axis=1)[:, -NEIGHBOURS]
+    return np.maximum(floors, np.nextafter(reached, -np.inf))

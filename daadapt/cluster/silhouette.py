@@ -46,23 +46,25 @@ def curve_from_cosines(
     count = dendrogram.num_items
     order, spans = dendrogram.layout()
     starts, middles, stops = np.ascontiguousarray(spans[::-1].T)  # the last merge first
-    halves = [(low, high, 1 / (high - low)) for low, high in [(starts, middles), (middles, stops)]]
+    left_sizes, right_sizes = middles - starts, stops - middles
+    left_weights, right_weights = (
+        1 / size.astype(np.float32) for size in (left_sizes, right_sizes)
+    )
     places = np.argsort(order)
 
     def total(items: Ints, similarities: Floats) -> Floats:
         running = np.zeros((len(items), count + 1))
         np.cumsum(1 - similarities.take(order, axis=1), axis=1, dtype=float, out=running[:, 1:])
         at_start, at_middle, at_stop = (running.take(x, axis=1) for x in (starts, middles, stops))
-        left = ((at_middle - at_start) * halves[0][2]).astype(np.float32)
-        right = ((at_stop - at_middle) * halves[1][2]).astype(np.float32)
+        left = (at_middle - at_start).astype(np.float32) * left_weights
+        right = (at_stop - at_middle).astype(np.float32) * right_weights
         # The splits of each item's own cluster: there, a changes and only one part counts for b.
         place = places[items, None]
         own = np.flatnonzero((starts <= place) & (place < stops))
         row, split = np.divmod(own, count - 1)
         is_left = place[row, 0] < middles[split]
-        sizes = np.where(is_left, middles[split] - starts[split], stops[split] - middles[split])
-        within = np.where(is_left, left.take(own), right.take(own)) * sizes
-        within = np.where(sizes > 1, within / np.maximum(sizes - 1, 1), np.nan)
+        sizes = np.where(is_left, left_sizes[split], right_sizes[split])
+        within = _without_self(np.where(is_left, left.take(own), right.take(own)), sizes)
         nearer = np.minimum(left, right)
         nearer.put(own, np.where(is_left, right.take(own), left.take(own)))
         a = within.astype(np.float32).repeat(np.diff(own, append=nearer.size))
@@ -96,7 +98,7 @@ def silhouettes(points: Floats, labels: Ints) -> Floats:
     def of_block(block: slice) -> Floats:
         distances = 1 - units[block] @ means.T
         own, size = (np.arange(len(distances)), clusters[block]), sizes[clusters[block]]
-        a = np.where(size > 1, distances[own] * size / np.maximum(size - 1, 1), np.nan)
+        a = _without_self(distances[own], size)
         distances[own] = np.inf
         return _silhouette(a, distances.min(axis=1))
 
@@ -104,8 +106,12 @@ def silhouettes(points: Floats, labels: Ints) -> Floats:
     return np.concatenate(list(parallel_map(of_block, rows)))
 
 
+def _without_self(mean_distances: Floats, sizes: Ints) -> Floats:
+    """a, from an item's mean distance to all of its cluster; NaN for an item that is alone."""
+    return np.where(sizes > 1, mean_distances * sizes / np.maximum(sizes - 1, 1), np.nan)
+
+
 def _silhouette(a: Floats, b: Floats) -> Floats:
-    """`a` is NaN for an item that is alone."""
     larger = np.maximum(a, b)
     values: Floats = np.divide(b - a, larger, out=np.zeros_like(b), where=larger > LEAST_DISTANCE)
     return values

@@ -18,7 +18,11 @@ log = logging.getLogger(__name__)
 
 MOST_BROAD_GROUPS = 10
 VALLEY_DEPTH = 0.7  # the curve falls below this share of the second hill's height before it
-SECOND_HILL_HEIGHT = 1.5  # times the square of the first: 0.06 after 0.2, 0.38 after 0.5
+# Noise makes a second hill too. So if the first is clear, or the set is small enough to have only
+# a few speakers, the second must reach a multiple of its square: 0.06 after 0.2, 0.38 after 0.5.
+CLEAR_STRUCTURE = 0.5
+CORPUS_SIZE = 500
+SECOND_HILL_HEIGHT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +75,10 @@ def peak(curve: Floats) -> int:
     top = int(curve.argmax())
     if 0 < top < MOST_BROAD_GROUPS:
         later = curve[top:]
+        is_credible = curve[top] >= CLEAR_STRUCTURE or len(curve) < CORPUS_SIZE
         is_second_hill = (
             (np.minimum.accumulate(later) < VALLEY_DEPTH * later)
-            & (later > SECOND_HILL_HEIGHT * curve[top] ** 2)
+            & (later > (SECOND_HILL_HEIGHT * curve[top] ** 2 if is_credible else 0))
             & (np.arange(top, len(curve)) >= np.sqrt(len(curve)))
         )
         top += int(np.where(is_second_hill, later, -np.inf).argmax())
