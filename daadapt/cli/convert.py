@@ -61,8 +61,7 @@ def command(
       daadapt convert in_domain/vectors.ark vectors.h5
       daadapt convert matrix.h5 scores.txt
       daadapt convert --format kaldi plda.h5 exported
-      daadapt convert --mean exported/mean.vec --transform exported/transform.mat \\
-        --normalize-length=false exported/plda again.h5
+      daadapt convert --mean exp/mean.vec --transform exp/transform.mat exp/plda model.h5
     """
     if normalize_length is False and simple_length_normalization:
         reject("simple_length_normalization", because="with --normalize-length=false")

@@ -33,7 +33,8 @@ KEY_PATTERN = rb"[^\0- ]{1,4096}+"
 ENTRY_START = re.compile(rb"\s*%b(?:[ \t]\0B|[ \t]+\[)" % KEY_PATTERN)
 KEYLESS_START = re.compile(rb"\0B|\s*\[\s")
 
-_KEY = re.compile(rb"(%b)[ \t]" % KEY_PATTERN)
+# Text files joined by `cat` may have a byte-order mark before any key.
+_KEY = re.compile(rb"(?:\xef\xbb\xbf)?(%b)[ \t]" % KEY_PATTERN)
 _ROW_ENTRY = re.compile(rb"%b (%b)" % (KEY_PATTERN, ROW_HEADER.pattern), re.DOTALL)
 _BYTES_PER_RUN = 1 << 19  # stays in the cache between reading and copying
 

@@ -157,7 +157,9 @@ def _table(source: Source) -> Facts:
             lines += len(starts)
             first_line = first_line or " ".join(chain(*fields.rows(1)))
     if not lines:
-        raise DaadaptError(f"{source} is empty; check the step that made it")
+        raise DaadaptError(
+            f"{source} has only blank lines and remarks; check the step that made it"
+        )
     return {
         "lines": lines,
         "fields_per_line": [min(widths), max(widths)],

@@ -68,25 +68,27 @@ class Hdf5Reader:
     def dataset_paths(self) -> list[str]:
         import h5py
 
-        paths: list[str] = []  # the walk follows no links
-        self.file.visititems(
-            lambda path, item: paths.append(path) if isinstance(item, h5py.Dataset) else None
-        )
+        paths: list[str] = []
+
+        def note(path: bytes, info: Any) -> None:
+            if info.type == h5py.h5o.TYPE_DATASET:
+                paths.append(path.decode())
+
+        h5py.h5o.visit(self.file.id, note, info=True)  # the walk follows no links
         return paths
 
     def dataset(self, path: str, *ndims: int, kinds: str = "fiub") -> Any:
         """A dataset with one of these numbers of axes, whose dtype is of one of these kinds."""
-        import h5py
-
-        found = self._find(path)
-        if not isinstance(found, h5py.Dataset):
+        if (found := self._find(path)) is None:
             raise self.error(f"the dataset {path!r} is missing; see `daadapt info` for this file")
         if found.external or found.is_virtual:
             raise self.error(f"{path!r} is stored in another file; copy its values into this one")
         if found.shape is None or found.ndim not in ndims or found.dtype.kind not in kinds:
             raise self.error(f"{path!r} has the wrong shape or type: {found.shape}, {found.dtype}")
         claimed = math.prod(max(size, 1) for size in found.shape) * found.dtype.itemsize
-        if claimed > self.size * (_BEST_COMPRESSION if found.compression else 1):
+        if claimed > self.size and (
+            not found.compression or claimed > self.size * _BEST_COMPRESSION
+        ):
             raise self.error(
                 f"{path!r} claims {claimed:,} bytes in a file of {self.size:,}; the file is "
                 "corrupt or was never filled, so make it again"
@@ -119,17 +121,18 @@ class Hdf5Reader:
         return ids
 
     def _find(self, path: str) -> Any:
+        """The dataset at `path`, or None."""
         import h5py
 
-        found = self.file
-        for part in filter(None, path.split("/")):
-            link = found.get(part, getlink=True) if isinstance(found, h5py.Group) else None
-            if link is None:
+        # The low-level calls, since Hyperion's files need this for every vector.
+        found = self.file.id
+        for part in filter(None, path.encode().split(b"/")):
+            if not isinstance(found, h5py.h5g.GroupID) or not found.links.exists(part):
                 return None
-            if not isinstance(link, h5py.HardLink):
+            if found.links.get_info(part).type != h5py.h5l.TYPE_HARD:
                 raise self.error(f"{path!r} is a link, which is not followed; store its values")
-            found = found[part]
-        return found
+            found = h5py.h5o.open(found, part)
+        return h5py.Dataset(found, readonly=True) if isinstance(found, h5py.h5d.DatasetID) else None
 
 
 @contextmanager

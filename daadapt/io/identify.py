@@ -52,6 +52,8 @@ _ENTRIES_TO_SEE = 8
 def identify(source: Source, allow_commands: bool = False) -> Kind:
     """`source` must be rereadable. The reader of that kind finds any fault further in."""
     with scan(source) as scanner:
+        if not scanner.peek(1):
+            raise DaadaptError(f"{source} is empty; check the step that made it")
         if hdf5.is_hdf5(scanner):
             with hdf5.read_hdf5(scanner) as reader:
                 kind = _hdf5_kind(reader)

@@ -36,12 +36,13 @@ class ScoreMatrix:
     row_ids: list[str] | None
     column_ids: list[str] | None
     _read: Callable[[], Iterable[Floats]]
+    _place: str  # for messages
 
     @property
     def axes(self) -> tuple[list[str], list[str]]:
         """The ids of the rows and of the columns, for a caller that cannot do without."""
         if self.row_ids is None or self.column_ids is None:
-            raise DaadaptError(f"{self.name} is one of Kaldi's matrices, which have no ids")
+            raise DaadaptError(f"{self._place} is one of Kaldi's matrices, which have no ids")
         return self.row_ids, self.column_ids
 
     def blocks(self) -> Iterator[Floats]:
@@ -53,7 +54,7 @@ class ScoreMatrix:
                 pair = f"row {row + 1} and column {column + 1}"
                 if self.row_ids and self.column_ids:
                     pair = f"{self.row_ids[row]!r} and {self.column_ids[column]!r}"
-                raise DaadaptError(f"{self.name}: the score of {pair} is NaN or infinite")
+                raise DaadaptError(f"{self._place}: the score of {pair} is NaN or infinite")
             start += len(rows)
             yield rows
 
@@ -124,7 +125,8 @@ def _with_ids(
 ) -> ScoreMatrix:
     check_distinct(row_ids, source)
     check_distinct(column_ids, source)
-    return ScoreMatrix(str(source), (len(row_ids), len(column_ids)), row_ids, column_ids, read)
+    shape = len(row_ids), len(column_ids)
+    return ScoreMatrix(str(source), shape, row_ids, column_ids, read, str(source))
 
 
 def _hdf5_blocks(source: Source) -> Iterator[Floats]:
@@ -139,7 +141,8 @@ def _kaldi_matrices(entries: Iterable[tuple[str, Floats]], source: Source) -> It
             raise DaadaptError(f"{source}: the entry {key!r} is not a matrix of scores")
         recordings.append(key)
         rows = [scores[block] for block in blocks(len(scores), VALUES_PER_BLOCK // scores.shape[1])]
-        yield ScoreMatrix(key, (len(scores), scores.shape[1]), None, None, rows.copy)
+        shape = len(scores), scores.shape[1]
+        yield ScoreMatrix(key, shape, None, None, rows.copy, f"{source}, entry {key!r}")
     check_distinct(recordings, source)
 
 

@@ -69,6 +69,7 @@ def sorted_plda(mean: Floats, transform: Floats, psi: Floats) -> Plda:
         mean, transform, psi = (np.asarray(array, np.float64) for array in (mean, transform, psi))
     if psi.ndim != 1 or transform.shape != (len(psi), len(psi)):
         return Plda(mean, transform, psi)  # for `check_model` to refuse
+    psi = np.where((psi < 0) & (psi > -1e-9), 0.0, psi)  # zeros that rounding has moved
     order = np.argsort(-psi, kind="stable")
     return Plda(mean, transform[order], psi[order])
 
@@ -90,7 +91,7 @@ def _fault(model: Model) -> str | None:
         return "a parameter is NaN, infinite or absurdly large"
     if plda.psi[-1] < 0 or (plda.psi[1:] > plda.psi[:-1]).any():
         return "the between-speaker variances (psi) must be non-negative and descending"
-    if not plda.transform.any(axis=0).all() or not plda.transform.any(axis=1).all():
+    if not np.linalg.slogdet(plda.transform).sign:
         return "the PLDA's transform is singular"
     for step in reversed(model.chain):
         if isinstance(step, LengthNormalise):

@@ -56,7 +56,8 @@ def read_vectors(
     # An scp line, or compressed data, stands for many times its own size.
     room = _BYTES_PER_PIECE
     if is_plain_file(source):
-        room = min(room, 100 * os.path.getsize(source))
+        size = os.path.getsize(source)
+        room = max(size, min(room, 100 * size))
     with closing(_checked_runs(source, allow_commands, dim)) as runs:
         return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
 

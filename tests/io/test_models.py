@@ -61,7 +61,7 @@ def test_kaldis_format_never_drops_preprocessing(model):
         ("plda/psi", [2, np.nan, 0], "NaN"),
         ("plda/psi", [2, 1, -1], "non-negative"),
         ("plda/mean", [1, 2], "shapes"),
-        ("plda/transform", np.zeros((3, 3)), "singular"),
+        ("plda/transform", np.ones((3, 3)), "singular"),
         ("chain/0", np.ones(4), "gives 4 dimensions where the next takes 5"),
         ("chain/2", 0.0, "length 0"),
         ("chain/steps", [b"rotate"], "unknown preprocessing step 'rotate'"),
