@@ -22,7 +22,7 @@ from daadapt.io.kaldi_objects import (
 )
 from daadapt.io.scanner import Scanner
 from daadapt.io.specifiers import Target
-from daadapt.io.streams import is_plain_output, open_output
+from daadapt.io.streams import is_plain_output, open_output, refuse_input
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,9 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
                 places, written = zip(keys, starts[1::2], strict=True), starts[-1]
                 index_lines.append(b"".join([b"%b%b:%d\n" % (key, path, at) for key, at in places]))
         if target.index:
-            archive.flush()  # a full disk must show before either file is replaced
+            # Whatever can stop the archive must do so before the index is replaced.
+            archive.flush()
+            refuse_input(target.name)
             with open_output(target.index) as index:
                 index.writelines(index_lines)
 

@@ -16,7 +16,7 @@ from daadapt.io.archives import Object, Run, as_row, gather, row_layout
 from daadapt.io.kaldi_objects import ROW_HEADER, read_array
 from daadapt.io.scanner import Scanner, scan
 from daadapt.io.specifiers import Source
-from daadapt.io.streams import is_command, is_plain_file, split_offset
+from daadapt.io.streams import is_command, is_plain_file, note_input, split_offset
 
 log = logging.getLogger(__name__)
 
@@ -176,6 +176,7 @@ def _read_spans(path: str, offsets: Ints, size: int) -> tuple[bytes, Ints]:
     is_jump = steps > size + _LARGEST_GAP
     jumps = np.flatnonzero(is_jump)
     firsts, lasts = offsets[np.append(0, jumps + 1)], offsets[np.append(jumps, -1)]
+    note_input(path)
     with open(path, "rb", buffering=0) as file:
         spans = zip((lasts + size - firsts).tolist(), firsts.tolist(), strict=True)
         data = b"".join([os.pread(file.fileno(), *span) for span in spans])

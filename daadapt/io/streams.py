@@ -25,6 +25,9 @@ _OPEN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 _CUT_SHORT = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 _SECONDS_TO_EXIT = 0.3
 
+# For each open `keeping_inputs` block, the device and inode of every file that it has read.
+_inputs: list[set[tuple[int, int]]] = []
+
 
 def is_command(name: Name) -> bool:
     """Whether this input name is `command |`."""
@@ -50,6 +53,22 @@ def split_offset(name: str) -> tuple[str, int]:
 
 
 @contextmanager
+def keeping_inputs() -> Iterator[None]:
+    """No output of this block may replace a file that it has read. An inner block stands alone."""
+    _inputs.append(set())
+    try:
+        yield
+    finally:
+        _inputs.pop()
+
+
+def note_input(path: str) -> None:
+    """For a reader that opens files by itself."""
+    if _inputs:
+        _inputs[-1].add(_identity(path))
+
+
+@contextmanager
 def open_input(name: Name) -> Iterator[BinaryIO]:
     """Reads a file, `file:offset`, `-` or `command |`. A `.gz` file is unzipped."""
     name = os.fspath(name)
@@ -65,6 +84,7 @@ def open_input(name: Name) -> Iterator[BinaryIO]:
         path, offset = (name, 0) if os.path.exists(name) else split_offset(name)
         try:
             with gzip.open(path) if _is_zipped(path) else open(path, "rb") as file:
+                note_input(path)
                 if offset:
                     file.seek(offset)
                 yield cast(BinaryIO, file)
@@ -117,9 +137,11 @@ def atomic_path(path: Name) -> Iterator[Path]:
             return
         if target.exists() and not os.access(target, os.W_OK):
             raise DaadaptError(f"{path} is read-only; remove it, or name another output")
+        refuse_input(path)
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
         temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
         yield temporary
+        refuse_input(path)  # a streamed input is opened after its output
         if mode is not None:
             temporary.chmod(mode)
         temporary.replace(target)
@@ -155,6 +177,16 @@ def temporary_copy(file: BinaryIO, head: bytes = b"") -> BinaryIO:
         copy.seek(0)
         on_failure.pop_all()
     return copy
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def refuse_input(path: str) -> None:
+    if _inputs and os.path.exists(path) and _identity(path) in _inputs[-1]:
+        raise DaadaptError(f"{path} is also an input, which would be lost; name another output")
 
 
 def _is_zipped(path: str) -> bool:

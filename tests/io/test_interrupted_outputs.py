@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+from daadapt.errors import DaadaptError
+from daadapt.io.streams import keeping_inputs
+from daadapt.io.vectors import Vectors, read_chunks, write_vectors
 
 DAADAPT = [sys.executable, "-m", "daadapt"]
 OLD = b"the old output"
@@ -22,7 +24,6 @@ def vectors(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
     vectors = Vectors([f"u{i}" for i in range(9000)], rng.standard_normal((9000, 40), np.float32))
     write_vectors("ark,scp:in.ark,in.scp", [vectors])
-    return vectors
 
 
 @pytest.mark.parametrize("output", ["out.ark", "out.h5", "ark,scp:out.ark,out.scp"])
@@ -65,10 +66,16 @@ def test_a_signal_in_the_middle_of_writing(number):
 
 @pytest.mark.parametrize(
     ("source", "output"),
-    [("in.ark", "in.ark"), ("in.ark", "ark,t:in.ark"), ("in.scp", "ark,scp:in.ark,in.scp")],
+    [
+        ("in.ark", "ark,t:./in.ark"),
+        ("in.ark", "link"),
+        ("in.scp", "ark,t,scp:in.ark,other.scp"),
+        ("in.scp", "ark,scp:other.ark,in.scp"),
+    ],
 )
-def test_an_output_may_replace_its_input(run, vectors, source, output):
-    run("convert", source, output)
-    found = read_vectors(source)
-    assert found.ids == vectors.ids
-    assert np.array_equal(found.values.astype(np.float32), vectors.values)
+def test_an_output_never_replaces_an_input(source, output):
+    os.symlink("in.ark", "link")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with keeping_inputs(), pytest.raises(DaadaptError, match="is also an input"):
+        write_vectors(output, read_chunks(source))
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
