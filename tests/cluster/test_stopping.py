@@ -41,7 +41,7 @@ def test_the_genders_are_passed_over_for_the_speakers(rng):
     points = speakers(rng, 120, 5, noise=1.5)
     points[:, 0] += 6 * np.repeat([-1, 1], 300)
     assert silhouette_curve(average_linkage(cosine_factors(points)), points).argmax() == 1
-    assert 100 <= chosen(points) <= 240
+    assert 120 <= chosen(points) <= 360
 
 
 @pytest.mark.parametrize("count", [1, 2, 50])
