@@ -125,11 +125,13 @@ if in_stage 5 "adapt and evaluate over cluster counts, alphas and subsets"; then
   local_step models_dey --uses "${sets[dey]}" evaluate_models.py --experiment dey \
     "${sets[dey]}" "$exp/dey/models.json" "$exp/dey"/{out-of-domain,in-domain}.h5
   for name in "${clusterers[@]}"; do
-    paper=${name%/*} ratios=$cluster_ratios
+    paper=${name%/*} ratios=$cluster_ratios bottleneck=false
+    [[ $name != */ib-* ]] || bottleneck=true
     [[ $name != */in-domain-clustering ]] || ratios=''
     local_step "sweep_${name#*/}" --nj "$nj" --uses "${sets[$paper]}" sweep_counts.py "${jobs[@]}" \
-      --experiment "$paper" --cluster-ratios="$ratios" "$exp/$paper/out-of-domain.h5" \
-      "${sets[$paper]}" "$exp/$name".{dendrogram,failures} "$exp/$name.split$nj/@JOB@.json"
+      --experiment "$paper" --cluster-ratios="$ratios" --bottleneck="$bottleneck" \
+      "$exp/$paper/out-of-domain.h5" "${sets[$paper]}" "$exp/$name".{dendrogram,failures} \
+      "$exp/$name.split$nj/@JOB@.json"
   done
   local_step sweep_subsets --nj "$nj" --uses "$prepared/all" sweep_subsets.py "${jobs[@]}" \
     --subset-sizes="$subset_sizes" --draws="$draws" "${confs[garcia-romero]}/score-averaging.conf" \

@@ -8,7 +8,6 @@ from records import Point
 from testbed import Testbed
 
 from daadapt.arrays import Ints
-from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError
 
@@ -45,10 +44,16 @@ def by_count(cuts: Iterable[tuple[str, int]]) -> list[tuple[int, list[str]]]:
 def adapted_at(
     testbed: Testbed,
     point: Point,
-    dendrogram: Dendrogram,
+    clustering: Clustering,
     cuts: Iterable[tuple[int, list[str]]],
     rows: Ints | slice = slice(None),
 ) -> Iterator[Point]:
     for count, names in cuts:
-        for result in testbed.adapted(point, dendrogram.cut(count), rows):
+        try:
+            labels = clustering.labels(count)
+        except DaadaptError as error:  # the information bottleneck has collapsed
+            results = [replace(point, clusters=count, failure=str(error))]
+        else:
+            results = list(testbed.adapted(point, labels, rows))
+        for result in results:
             yield from (replace(result, cut=name) for name in names)

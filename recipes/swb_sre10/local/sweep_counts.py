@@ -17,6 +17,8 @@ from testbed import Testbed
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import Verb
+from daadapt.cluster.bottleneck import refuse_collapse
+from daadapt.cluster.stopping import Clustering
 from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import read_dendrogram
 from daadapt.io.models import read_model
@@ -34,6 +36,7 @@ from daadapt.io.models import read_model
     default="",
     help="Counts to try, as multiples of the true one.",
 )
+@click.option("--bottleneck", type=bool, default=False, help="Refuse a cut as cluster-ib would.")
 @experiment_option
 @alphas_option
 @job_option
@@ -45,6 +48,7 @@ def main(
     failures: Path,
     results: Path,
     cluster_ratios: list[float],
+    bottleneck: bool,
     experiment: str,
     alphas: list[float],
     job: int,
@@ -60,8 +64,9 @@ def main(
     cuts = [(GRID, count) for count in grid if 1 < count < len(saved.ids)]
     cuts += [(TRUE_COUNT, speakers), *saved.counts.items()]
 
+    clustering = Clustering(saved.dendrogram, {}, refuse_collapse if bottleneck else None)
     point = Point(experiment, dendrogram.stem, speakers=speakers)
-    points = list(adapted_at(testbed, point, saved.dendrogram, by_count(cuts)[job - 1 :: num_jobs]))
+    points = list(adapted_at(testbed, point, clustering, by_count(cuts)[job - 1 :: num_jobs]))
     if job == 1:
         points += Stops(saved.counts, read_record(failures)).failed_points(point)
     write_points(results, points)

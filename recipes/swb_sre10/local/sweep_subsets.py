@@ -82,7 +82,7 @@ def _on_subset(
         clustering = cluster(model, vectors)
         stops = apply_rules(clustering, rules)
         cuts = by_count([(TRUE_COUNT, size), *stops.counts.items()])
-        yield from adapted_at(testbed, point, clustering.dendrogram, cuts, rows)
+        yield from adapted_at(testbed, point, clustering, cuts, rows)
         yield from stops.failed_points(point)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from numpy.linalg import LinAlgError
 from records import FIXED_ALPHA, Point
 
 from daadapt.adapt.interpolation import fit_in_domain, interpolate
@@ -71,9 +72,12 @@ class Testbed:
         )
         try:
             in_domain = fit_in_domain(self.model.plda, stats)
+            for alpha in self._alphas:
+                point = replace(point, alpha=alpha)
+                model = replace(self.model, plda=interpolate(self.model.plda, in_domain, alpha))
+                yield self._evaluation.measured(point, model)
         except DaadaptError as error:  # one cluster, or none with two vectors
             yield replace(point, failure=str(error))
-            return
-        for alpha in self._alphas:
-            model = replace(self.model, plda=interpolate(self.model.plda, in_domain, alpha))
-            yield self._evaluation.measured(replace(point, alpha=alpha), model)
+        except LinAlgError:
+            sizes = f"{len(labels)} vectors in {stats.num_speakers} clusters"
+            yield replace(point, failure=f"{sizes} give a singular within-speaker covariance")
