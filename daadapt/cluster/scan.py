@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
+from daadapt.errors import DaadaptError
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
@@ -22,6 +23,7 @@ TILE = 1024
 ROWS_PER_RESCAN = 512
 MOST_POINTS = 1 << 28  # a larger index would change the score that it is packed with
 
+Hits = tuple[Ints, Ints]  # rows and columns of a tile
 Offers = tuple[Ints, Floats]  # rows of a tile, ascending, and an entry for each
 
 
@@ -70,18 +72,24 @@ class Neighbours:
 
 def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
     """The neighbours among one job's share of all pairs. Jobs count from 0."""
+    if len(points) > MOST_POINTS:
+        raise DaadaptError(f"at most {MOST_POINTS:,} vectors can be clustered; take a subset")
     found = Neighbours.empty(np.arange(len(points)))
 
     def search(tile: tuple[slice, slice]) -> list[tuple[int, Offers]]:
         rows, columns = tile
         scores = _partners(points[rows]) @ points[columns].T
-        sides = [(scores, rows, columns), (scores.T, columns, rows)]
         if rows == columns:
             np.fill_diagonal(scores, -np.inf)
-            sides.pop()
         # Floors only rise, so reading them while they are updated does no harm.
+        floors = _raised(scores, found.floors(rows))
+        if rows == columns:
+            return [(rows.start, _offers(scores, floors, _hits(scores, floors), columns.start))]
+        column_floors = _raised(scores.T, found.floors(columns))
+        hits = _hits(scores, floors, column_floors)
         return [
-            (own.start, _offers(side, found.floors(own), other.start)) for side, own, other in sides
+            (rows.start, _offers(scores, floors, hits, columns.start)),
+            (columns.start, _offers(scores.T, column_floors, hits and hits[::-1], rows.start)),
         ]
 
     bands = list(blocks(len(points), TILE))
@@ -106,7 +114,8 @@ def scan_rows(points: Floats, rows: Ints) -> Iterator[Neighbours]:
             scores = left @ points[columns].T
             own = np.flatnonzero((columns.start <= found.rows) & (found.rows < columns.stop))
             scores[own, found.rows[own] - columns.start] = -np.inf
-            found.offer(0, _offers(scores, found.floors(slice(None)), columns.start))
+            floors = _raised(scores, found.floors(slice(None)))
+            found.offer(0, _offers(scores, floors, _hits(scores, floors), columns.start))
         return found
 
     return parallel_map(search, blocks(len(rows), ROWS_PER_RESCAN))
@@ -128,24 +137,30 @@ def _tiles(bands: list[slice], num_jobs: int) -> Iterator[tuple[slice, slice]]:
         )
 
 
-def _offers(scores: Floats, floors: Floats, first_column: int) -> Offers:
-    """The scores of a tile, or of a transposed one, that can enter their rows' lists."""
-    floors = _raised(scores, floors)
-    # Maxima are the quickest pass over a tile, and rule out most runs of a row.
-    width = scores.shape[1] if scores.flags.c_contiguous else math.gcd(scores.shape[1], 16)
-    runs = scores.reshape(len(scores), -1, width)
-    rows, run = np.divmod(np.flatnonzero(runs.max(axis=2) > floors[:, None]), runs.shape[1])
+def _hits(scores: Floats, floors: Floats, column_floors: Floats | None = None) -> Hits | None:
+    """Where a tile is above its rows' floors or its columns'; None if ties make that a flood."""
     with np.errstate():  # restores numpy's buffer size; one longer than a row halves the speed
-        np.setbufsize(512)
-        above = runs[rows, run] > floors[rows, None]
-    if np.count_nonzero(above) <= 4 * NEIGHBOURS * len(scores):
-        hits, columns = np.divmod(np.flatnonzero(above), width)
-        rows, columns = rows[hits], columns + width * run[hits]
-    else:  # a flood of ties
-        rows = np.arange(len(scores)).repeat(NEIGHBOURS)
-        columns = np.argpartition(scores, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].ravel()
-    bits = scores[rows, columns].astype(np.float64).view(np.int64)
-    return rows, (bits | (first_column + columns)).view(np.float64)
+        np.setbufsize(256)
+        above = scores > floors[:, None]
+        if column_floors is not None:
+            above |= scores > column_floors
+    if np.count_nonzero(above) > 4 * NEIGHBOURS * sum(scores.shape):
+        return None
+    return np.divmod(np.flatnonzero(above), scores.shape[1])
+
+
+def _offers(scores: Floats, floors: Floats, hits: Hits | None, first_column: int) -> Offers:
+    """The hits that can enter their rows' lists; in a flood, each row's best few instead."""
+    if hits is None:
+        count = min(NEIGHBOURS, scores.shape[1])
+        best = np.argpartition(scores, -count, axis=1)[:, -count:]
+        hits = np.arange(len(scores)).repeat(count), best.ravel()
+    rows, columns = hits
+    values = scores[rows, columns]
+    kept = np.flatnonzero(values > floors[rows])
+    kept = kept[np.argsort(rows[kept].astype(np.int16), kind="stable")]  # a radix sort
+    bits = values[kept].astype(np.float64).view(np.int64) | (first_column + columns[kept])
+    return rows[kept], bits.view(np.float64)
 
 
 def _raised(scores: Floats, floors: Floats) -> Floats:
