@@ -104,7 +104,8 @@ def garcia_romero_tables(points: Sequence[Point]) -> list[Exhibit]:
         Exhibit(
             "garcia-romero-table-1",
             "Table 1: the performance gap",
-            "The gap is the difference in EER between the last two rows. The report quotes only "
+            "The gap is the fall in EER from the second row to the third, if there is one. "
+            "The report quotes only "
             "this paper's running text, which has no values for this table.",
             gap,
         ),
