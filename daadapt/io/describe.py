@@ -2,7 +2,7 @@
 
 import json
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from daadapt.io.matrices import read_matrices
 from daadapt.io.posteriors import read_mean_posteriors
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source
+from daadapt.io.streams import open_input
 from daadapt.io.trials import Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
 from daadapt.plda.model import Model
@@ -72,7 +73,7 @@ def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
         case Kind.TRIALS:
             return _trials(read_trials(source))
         case Kind.COUNTS:
-            counts = read_counts(source)
+            counts = read_counts(cast(str, source))  # it only passes the name on to `open_table`
             return {"count": len(counts), "total": sum(counts.values())}
         case Kind.TABLE:
             return _table(source)
@@ -85,7 +86,7 @@ def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
             }
         case Kind.CALIBRATION:
             read_calibration(source)  # checks it, but drops the notes
-            with source.open() as file:
+            with open_input(source) as file:
                 return dict(json.load(file))
         case Kind.VBX_TRANSFORM | Kind.OTHER_HDF5:
             with scan(source) as scanner, hdf5.read_hdf5(scanner) as reader:
@@ -146,7 +147,7 @@ def _table(source: Source) -> Facts:
     lines, widths, first_line = 0, set(), ""
     firsts: set[str] = set()
     others: set[str] = set()
-    with source.open() as file:
+    with open_input(source) as file:
         for text in read_text(file, str(source)):
             fields = text.split()
             words, starts = np.array(fields.words(), object), np.cumsum(fields.widths)

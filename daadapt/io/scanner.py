@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from daadapt.errors import DaadaptError
 from daadapt.io.specifiers import Source
+from daadapt.io.streams import open_input
 
 HEAD_BYTES = 1 << 14  # enough to recognise any object, its key included
 _LARGEST_READ = 1 << 22
@@ -105,7 +106,7 @@ class Scanner:
 
 @contextmanager
 def scan(source: Source) -> Iterator[Scanner]:
-    with source.open() as file:
+    with open_input(source) as file:
         scanner = Scanner(file, str(source))
         if scanner.peek(3) == codecs.BOM_UTF8:
             scanner.take(3)

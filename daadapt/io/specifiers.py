@@ -3,12 +3,12 @@
 import os
 import re
 import weakref
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Self
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams import Name, is_plain_file, open_input, open_output, temporary_copy
+from daadapt.io.streams import Input, Name, is_plain_file, open_input, open_output, temporary_copy
 
 # Order, prefetching and flushing are hints for Kaldi's lookups; they never change what we read.
 _READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
@@ -17,35 +17,21 @@ _KINDS = ("ark", "scp")
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(Input):
     """What to read. `kind` is "ark", "scp", or None for a plain name, which its content decides."""
 
-    name: str
     kind: str | None = None
     permissive: bool = False
-    copy: BinaryIO | None = None
-
-    def __str__(self) -> str:
-        return "standard input" if self.name in ("", "-") else self.name
-
-    def __fspath__(self) -> str:
-        return self.name
 
     @property
     def can_reread(self) -> bool:
         return self.copy is not None or is_plain_file(self.name)
 
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        if self.copy is None:
-            return open_input(self.name)
-        self.copy.seek(0)
-        return nullcontext(self.copy)
-
     def kept(self) -> Self:
         """A source that can be read again and again: a pipe is copied to a temporary file."""
         if self.can_reread:
             return self
-        with self.open() as file:
+        with open_input(self) as file:
             copy = temporary_copy(file)
         source = replace(self, copy=copy)
         weakref.finalize(source, copy.close)
@@ -103,7 +89,7 @@ def open_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
     source = parse_source(specifier)
     if source.kind == "scp":
         raise DaadaptError(f"'{specifier}' must be a table, not an index: write ark: for scp:")
-    return source.open()
+    return open_input(source)
 
 
 def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:

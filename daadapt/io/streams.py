@@ -13,6 +13,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -27,6 +28,20 @@ _SECONDS_TO_EXIT = 0.3
 
 # For each open `keeping_inputs` block, the device and inode of every file that it has read.
 _inputs: list[set[tuple[int, int]]] = []
+
+
+@dataclass(frozen=True)
+class Input:
+    """A name, and the `copy` to read in its place once a pipe of that name has been used up."""
+
+    name: str
+    copy: BinaryIO | None = field(default=None, kw_only=True)
+
+    def __str__(self) -> str:
+        return "standard input" if self.name in ("", "-") else self.name
+
+    def __fspath__(self) -> str:
+        return self.name
 
 
 def is_command(name: Name) -> bool:
@@ -71,8 +86,11 @@ def note_input(path: str) -> None:
 @contextmanager
 def open_input(name: Name) -> Iterator[BinaryIO]:
     """Reads a file, `file:offset`, `-` or `command |`. A `.gz` file is unzipped."""
-    name = os.fspath(name)
-    if name in ("", "-"):
+    copy, name = name.copy if isinstance(name, Input) else None, os.fspath(name)
+    if copy:
+        copy.seek(0)
+        yield copy
+    elif name in ("", "-"):
         yield sys.stdin.buffer
     elif is_command(name):
         with _shell(name.rstrip()[:-1], stdout=subprocess.PIPE) as process:

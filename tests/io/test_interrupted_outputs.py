@@ -11,9 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from daadapt.errors import DaadaptError
-from daadapt.io.streams import keeping_inputs
-from daadapt.io.vectors import Vectors, read_chunks, write_vectors
+from daadapt.io.vectors import Vectors, write_vectors
 
 DAADAPT = [sys.executable, "-m", "daadapt"]
 OLD = b"the old output"
@@ -73,9 +71,13 @@ def test_a_signal_in_the_middle_of_writing(number):
         ("in.scp", "ark,scp:other.ark,in.scp"),
     ],
 )
-def test_an_output_never_replaces_an_input(source, output):
+def test_an_output_never_replaces_an_input(fails, source, output):
     os.symlink("in.ark", "link")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    with keeping_inputs(), pytest.raises(DaadaptError, match="is also an input"):
-        write_vectors(output, read_chunks(source))
+    assert "is also an input" in fails("convert", source, output)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_labels_never_replace_their_vectors(fails):
+    Path("few").write_text("a [ 1 2 ]\nb [ 2 1 ]\n")
+    assert "is also an input" in fails("cluster-ahc", "--num-clusters=1", "few", "few")
