@@ -8,6 +8,8 @@ import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.cli.clustering import Recording, rows_by_recording, warn_of_unused
+from daadapt.cluster.dense import LARGEST_SCORE
+from daadapt.cluster.memory import require_memory
 from daadapt.cluster.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of, samples
@@ -64,8 +66,18 @@ class MatrixInput:
         columns = None
         if matrix.row_ids and matrix.column_ids and matrix.row_ids != matrix.column_ids:
             columns = rows_of(matrix.row_ids, matrix.column_ids, self.scores, "its columns")
+        require_memory(
+            4 * matrix.shape[0] ** 2,
+            f"the matrix {matrix.name}",
+            "cluster the vectors with --model",
+        )
         scores, end = np.empty(matrix.shape, np.float32), 0
         for rows in matrix.blocks():
+            if np.abs(rows).max() > LARGEST_SCORE:
+                raise DaadaptError(
+                    f"{matrix.name} has scores beyond {LARGEST_SCORE:g}, which cannot be "
+                    "averaged; replace them with smaller ones"
+                )
             end += len(rows)
             scores[end - len(rows) : end] = rows if columns is None else rows[:, columns]
         return np.negative(scores, out=scores) if self.read_costs else scores

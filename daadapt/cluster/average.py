@@ -12,10 +12,11 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.dense import chain_merges
+from daadapt.cluster.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.graph import ROWS_PER_BLOCK, ClusterGraph
 from daadapt.cluster.order import value_order
 from daadapt.cluster.scan import NEIGHBOURS, Neighbours, scan_pairs
+from daadapt.errors import DaadaptError
 from daadapt.plda.factors import Factors
 from daadapt.progress import progress
 
@@ -32,7 +33,7 @@ def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None)
 
     `scans`, the results of `scan_share` for every job, spare it the scan of all pairs.
     """
-    order = value_order(factors.u, factors.q)
+    order = _checked_order(factors)
     if len(factors) <= DENSE_CLUSTERS:
         merges, scores = chain_merges(_matrix(factors[order]), np.ones(len(factors)))
         return Dendrogram.from_unordered(order[merges], scores)
@@ -48,8 +49,18 @@ def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None)
 
 def scan_share(factors: Factors, job: int, num_jobs: int) -> Neighbours:
     """One job's share of `average_linkage`'s scan of all pairs. Jobs count from 0."""
-    points, _ = _points(factors, value_order(factors.u, factors.q))
+    points, _ = _points(factors, _checked_order(factors))
     return scan_pairs(points, job, num_jobs)
+
+
+def _checked_order(factors: Factors) -> Ints:
+    sizes = np.einsum("ij,ij->i", factors.u, factors.u) + np.abs(factors.q)
+    if not (is_usable := sizes < LARGEST_SCORE).all():
+        raise DaadaptError(
+            f"vector number {is_usable.argmin() + 1} has scores too large to average; check that "
+            "the model was trained on vectors of this scale"
+        )
+    return value_order(factors.u, factors.q)
 
 
 def _points(factors: Factors, order: Ints) -> tuple[Floats, float]:

@@ -4,6 +4,8 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints
 
+LARGEST_SCORE = 1e30  # well short of where float32 sums overflow
+
 
 def chain_merges(
     scores: Floats, sizes: Floats, outside: Floats | None = None, order: Ints | None = None

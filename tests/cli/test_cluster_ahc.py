@@ -230,6 +230,14 @@ def test_matrices_that_cannot_be_clustered(cluster, fails):
     assert "square" in fails("cluster-ahc", "--scores", "wide.h5", "-")
     write_matrix("two_sets.h5", ["a", "b"], ["a", "c"], [np.ones((2, 2))])
     assert "'b'" in fails("cluster-ahc", "--scores", "two_sets.h5", "-")
+    write_matrix("huge.h5", ["a", "b"], ["a", "b"], [np.full((2, 2), -3e38)])
+    assert "cannot be averaged" in fails("cluster-ahc", "--scores", "huge.h5", "-")
+
+
+def test_a_missing_output_folder_is_found_before_anything_is_written(cluster, fails, tmp_path):
+    message = fails("cluster-ahc", "--save-dendrogram=tree.h5", "vectors.ark", "absent/labels")
+    assert "absent is missing" in message
+    assert not (tmp_path / "tree.h5").exists()
 
 
 @pytest.mark.parametrize("task", ["accent_ivector", "telephone_ge2e", "telephone_ivector"])

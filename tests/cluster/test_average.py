@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from daadapt.cluster import average, scan
 from daadapt.cluster.average import average_linkage, scan_share
+from daadapt.errors import DaadaptError
 from daadapt.plda.factors import Factors, cosine_factors
 
 
@@ -121,6 +122,14 @@ def test_tiny_inputs(count, rng):
     dendrogram = average_linkage(factors)
     assert_greedy(dendrogram, factors.scores(factors), 1e-12)
     assert dendrogram.cut(count).tolist() == list(range(count))
+
+
+@pytest.mark.parametrize("value", [np.nan, -1e38])
+def test_scores_that_would_overflow_are_refused(value, rng):
+    factors = make("speakers", rng, 9)
+    factors.q[4] = value
+    with pytest.raises(DaadaptError, match="number 5"):
+        average_linkage(factors)
 
 
 def test_large_shared_terms_cost_no_precision(rng, graph_path):
