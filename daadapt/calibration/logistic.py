@@ -46,13 +46,14 @@ def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Ca
         )
     centre, gap = (high + low) / 2, high - low
     totals = [float(c.counts.sum()) for c in (targets, nontargets)]
-    # If the classes do not overlap, the best scale is infinite. But by Laplace's rule of
-    # succession, n trials without an error leave a chance of 1 / (n + 2) that the next is wrong.
-    is_separable = targets.scores.min() >= nontargets.scores.max()
-    doubt = min(prior, 1 - prior) / (min(totals) + 2) if is_separable else 0.0
+    doubt = 0.0
+    if targets.scores.min() >= nontargets.scores.max():
+        # The best scale is infinite at any prior. But by Laplace's rule of succession, n trials
+        # without an error leave a chance of 1 / (n + 2) that the next is wrong.
+        prior, doubt = 0.5, 1 / (min(totals) + 2)
     classes = [  # each with the weight of a trial, and its label
-        (targets, prior / totals[0], 1 - doubt / prior),
-        (nontargets, (1 - prior) / totals[1], doubt / (1 - prior)),
+        (targets, prior / totals[0], 1 - doubt),
+        (nontargets, (1 - prior) / totals[1], doubt),
     ]
 
     def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
@@ -74,15 +75,18 @@ def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Ca
 
     line = np.array([0.0, -bayes_threshold(prior)])
     loss, gradient, hessian = derivatives(line)
-    step = np.linalg.solve(hessian, gradient)
-    for _ in range(MOST_STEPS):  # Newton's method, halving any step that overshoots
-        if step @ gradient < 1e-12 * loss:
+    reach = 1.0
+    for _ in range(MOST_STEPS):
+        step = np.linalg.lstsq(hessian, gradient)[0]
+        if reach * step @ gradient < 1e-12 * loss:
             break
+        # Newton's step, cut short: far off, the loss is too flat to show the way back.
+        longest = reach * max(4, np.abs(line).max())
+        step *= min(1, longest / np.abs(step).max())
         trial = derivatives(line - step)
         if trial[0] < loss:
-            line, (loss, gradient, hessian) = line - step, trial
-            step = np.linalg.solve(hessian, gradient)
+            line, (loss, gradient, hessian), reach = line - step, trial, 1.0
         else:
-            step /= 2
+            reach /= 4
     scale = float(line[0]) / gap
     return Calibration(scale, float(line[1]) + bayes_threshold(prior) - scale * centre)

@@ -30,6 +30,10 @@ def fit_pseudo_speakers(
             f"the {len(labels)} utterances fall into {len(sizes)} clusters, which is too little to "
             "learn from; score a set that has dozens of speakers with several utterances each"
         )
+    pair_scores = scores[is_pair]
+    low, width = pair_scores.min(), np.ptp(pair_scores) / BINS
+    if not width:
+        raise DaadaptError("the scores are constant; check the step that made them")
     is_own = labels[rows, None] == np.arange(len(sizes))
     others = sizes - is_own  # how many utterances each cluster has besides the row's own
     means = sums.T / np.maximum(others, 1)
@@ -37,8 +41,6 @@ def fit_pseudo_speakers(
     correlation = _correlation_within_clusters(scores, means, labels, is_own)
     evidence = others / (1 + correlation * np.maximum(others - 1, 0))
 
-    pair_scores = scores[is_pair]
-    low, width = pair_scores.min(), np.ptp(pair_scores) / BINS
     bins = np.rint((pair_scores - low) / width).astype(np.intp)
     centres = low + width * np.arange(BINS + 1)
     totals = np.bincount(bins)

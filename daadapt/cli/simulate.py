@@ -1,4 +1,4 @@
-"""daadapt simulate"""
+"""The `simulate` verb."""
 
 import logging
 
@@ -68,20 +68,21 @@ def command(
     from pathlib import Path
 
     from daadapt.io.corpus import write_corpus
-    from daadapt.simulate import PRESETS, Sizes, simulate
+    from daadapt.simulate import CHALLENGE, PRESETS, simulate
 
-    full = Sizes()
-    sizes = full.scaled(scale)
+    sizes = CHALLENGE.scaled(scale)
     if num_trials:
         sizes = replace(
-            full.with_trials(num_trials), out_domain=sizes.out_domain, in_domain=sizes.in_domain
+            CHALLENGE.with_trials(num_trials),
+            out_domain=sizes.out_domain,
+            in_domain=sizes.in_domain,
         )
     if out_domain_vectors:
-        sizes = replace(sizes, out_domain=full.out_domain.with_vectors(out_domain_vectors))
+        sizes = replace(sizes, out_domain=CHALLENGE.out_domain.with_vectors(out_domain_vectors))
     if in_domain_vectors:
-        sizes = replace(sizes, in_domain=full.in_domain.with_vectors(in_domain_vectors))
+        sizes = replace(sizes, in_domain=CHALLENGE.in_domain.with_vectors(in_domain_vectors))
     if eval_vectors:
-        sizes = replace(sizes, evaluation=full.evaluation.with_vectors(eval_vectors))
+        sizes = replace(sizes, evaluation=CHALLENGE.evaluation.with_vectors(eval_vectors))
 
     corpus = simulate(sizes, dim, seed, PRESETS[preset])
     settings = dict(sorted(click.get_current_context().params.items()))

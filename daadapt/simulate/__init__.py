@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from daadapt.arrays import Bools, Ints
-from daadapt.simulate.sizes import Size, Sizes
+from daadapt.simulate.sizes import CHALLENGE, Size, Sizes
 from daadapt.simulate.trials import draw_trials
 from daadapt.simulate.vectors import PRESETS, Part, Population, draw_domains, draw_part
 
-__all__ = ["PRESETS", "Corpus", "Part", "Population", "Size", "Sizes", "simulate"]
+__all__ = ["CHALLENGE", "PRESETS", "Corpus", "Part", "Population", "Size", "Sizes", "simulate"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Corpus:
 
 
 def simulate(
-    sizes: Sizes = Sizes(),
+    sizes: Sizes = CHALLENGE,
     dim: int = 600,
     seed: int = 0,
     population: Population = PRESETS["challenge"],

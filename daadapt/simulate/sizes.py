@@ -51,6 +51,9 @@ class Sizes:
         return replace(self, evaluation=evaluation, targets=targets, nontargets=nontargets)
 
 
+CHALLENGE = Sizes()
+
+
 def _scaled(counts: tuple[int, int], factor: float, at_least: int = 0) -> tuple[int, int]:
     """Both counts times `factor`, rounded so that their sum is the rounded total."""
     male = round(counts[0] * factor)

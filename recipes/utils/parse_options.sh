@@ -50,4 +50,6 @@ for _name in stage stop_stage; do
     die "--${_name/_/-} takes a whole number, not '${!_name}'"
 done
 [[ ${nj-1} =~ ^[1-9][0-9]*$ ]] || die "--nj takes a positive whole number, not '${nj-}'"
-((${stage-0} <= ${stop_stage-${stage-0}})) || die "--stage is after --stop-stage: nothing would run"
+if [[ -n ${stage-} && -n ${stop_stage-} ]] && ((stage > stop_stage)); then
+  die "--stage $stage is after --stop-stage $stop_stage, so nothing would run"
+fi

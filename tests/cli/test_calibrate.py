@@ -1,0 +1,157 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from daadapt.errors import DaadaptError
+from daadapt.io.calibrations import read_calibration
+from daadapt.io.matrices import write_matrix
+
+TASKS = [
+    "accent_ge2e",
+    "accent_ivector",
+    "crowdphone_ivector",
+    "telephone_ge2e",
+    "telephone_ivector",
+]
+
+
+def learned(run, *arguments, **options):
+    return json.loads(run("calibrate", *arguments, "-", **options).stdout)
+
+
+def assert_undoes_the_distortion(calibration):
+    assert calibration["scale"] == pytest.approx(0.2, rel=0.1)
+    assert calibration["offset"] == pytest.approx(8, rel=0.1)
+
+
+def distorted_llrs(rng, is_target):
+    """True LLRs, scaled by 5 and shifted by -40."""
+    return 5 * 4 * (rng.standard_normal(is_target.shape) + 4 * (is_target - 0.5)) - 40
+
+
+@pytest.fixture
+def listed(tmp_path, rng):
+    is_target = rng.random(30_000) < 0.1
+    for name, values in [("scores", distorted_llrs(rng, is_target)), ("key", is_target * 1)]:
+        (tmp_path / name).write_text("".join(f"e{n} t{n} {v}\n" for n, v in enumerate(values)))
+    return tmp_path / "scores", tmp_path / "key"
+
+
+def test_a_key_recovers_the_map_and_the_bayes_threshold_is_logged(run, listed, tmp_path):
+    result = run("calibrate", "--key", listed[1], listed[0], tmp_path / "map")
+    assert_undoes_the_distortion(vars(read_calibration(tmp_path / "map")))
+    llr, raw = re.search(r"prior of 0.01: LLR (\S+), raw score (\S+)", result.stderr).groups()
+    assert float(llr) == pytest.approx(np.log(99), abs=1e-3)
+    assert float(raw) == pytest.approx(5 * np.log(99) - 40, abs=1.5)
+
+
+def test_a_piped_list_needs_no_labels_and_loses_its_self_scores(run, listed):
+    text = listed[0].read_text() + "".join(f"e{n} e{n} 900\n" for n in range(500))
+    assert_undoes_the_distortion(learned(run, "-", stdin=text))
+
+
+@pytest.mark.parametrize("name", ["matrix.h5", "matrix.ark"])
+@pytest.mark.parametrize("columns", ["same", "shuffled", "fewer"])
+def test_a_gaussian_matrix_gets_the_tied_fit_less_its_self_scores(
+    run, rng, tmp_path, name, columns
+):
+    ids = np.array([f"u{n}" for n in range(400)])
+    speakers = np.arange(400) // 8
+    scores = distorted_llrs(rng, speakers[:, None] == speakers)
+    np.fill_diagonal(scores, 900)
+    kept = {"same": slice(None), "shuffled": rng.permutation(400), "fewer": slice(99, None)}[
+        columns
+    ]
+    write_matrix(tmp_path / name, ids.tolist(), ids[kept].tolist(), [scores[:, kept]])
+    calibration = learned(run, tmp_path / name)
+    assert calibration["method"] == "tied-gaussians"
+    assert_undoes_the_distortion(calibration)
+
+
+def skewed_matrix(rng):
+    speakers = np.arange(300) // 10
+    vectors = rng.standard_normal((30, 20))[speakers] + 0.7 * rng.standard_normal((300, 20))
+    return -np.square(vectors[:, None] - vectors).sum(axis=2)
+
+
+def test_pseudo_speakers_depend_on_neither_ids_nor_order(run, rng, tmp_path):
+    scores, results = skewed_matrix(rng), []
+    ids = np.array([f"u{n}" for n in range(300)])
+    for rows, columns in [(np.arange(300),) * 2, (rng.permutation(300), rng.permutation(300))]:
+        block = scores[np.ix_(rows, columns)]
+        write_matrix(tmp_path / "m.h5", ids[rows].tolist(), ids[columns].tolist(), [block])
+        results.append(learned(run, tmp_path / "m.h5"))
+    assert [result.pop("method") for result in results] == ["pseudo-speakers"] * 2
+    assert results[1] == pytest.approx(results[0], rel=1e-3)
+
+
+def test_a_large_matrix_is_sampled(run, fails, rng, tmp_path, monkeypatch):
+    ids = [f"u{n}" for n in range(300)]
+    write_matrix(tmp_path / "m.h5", ids, ids, [skewed_matrix(rng)])
+    whole = learned(run, tmp_path / "m.h5")
+    monkeypatch.setattr("daadapt.cli.calibrating.MOST_CLUSTERED", 200)
+    assert learned(run, tmp_path / "m.h5")["scale"] == pytest.approx(whole["scale"], rel=0.2)
+    monkeypatch.setattr("daadapt.cli.calibrating.MOST_CLUSTERED", 50)
+    assert "at most 200" in fails("calibrate", tmp_path / "m.h5", "-")
+
+
+def test_constant_scores_are_refused_and_nothing_is_written(fails, tmp_path):
+    ids = [f"u{n}" for n in range(99)]
+    write_matrix(tmp_path / "m.h5", ids, ids, [np.ones((99, 99))])
+    (tmp_path / "list").write_text("".join(f"a{one} b{one} 0.5\n" for one in ids))
+    for name in ("list", "m.h5"):
+        assert "constant" in fails("calibrate", tmp_path / name, tmp_path / "map")
+    assert not (tmp_path / "map").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--method=logistic"], "needs --key"),
+        (["--method=tied-gaussians", "--key=k"], "--key does not apply"),
+        (["--prior=0.1"], "--prior does not apply"),
+        (["--method=pseudo-speakers"], "square matrix"),
+    ],
+)
+def test_options_that_do_not_fit_are_errors(fails, listed, options, complaint):
+    assert complaint in fails("calibrate", *options, listed[0], "-")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_real_scores_are_calibrated_without_labels_or_refused(run, fails, data, tmp_path, task):
+    folder = data / "tasks" / task
+    model, matrix, key = tmp_path / "plda.h5", tmp_path / "m.h5", folder / "eval/trials"
+    run("train-plda", folder / "out_domain/utt2spk", folder / "out_domain/vectors.ark", model)
+    run("score-matrix", model, *[folder / "in_domain/vectors.ark"] * 2, matrix)
+    assert "degenerate" in fails("calibrate", "--method=tied-gaussians", matrix, "-")
+    run("calibrate", matrix, tmp_path / "map")
+    scoring = model, *[folder / "eval/vectors.ark"] * 2, key, tmp_path / "scores"
+    run("score-matrix", "--calibration", tmp_path / "map", *scoring)
+    result = json.loads(run("evaluate", "--json", tmp_path / "scores", key).stdout)
+    assert result["cllr"] < min(result["min_cllr"] + 0.25, 0.9)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_written_by_hand_is_read(tmp_path, encoding):
+    (tmp_path / "map").write_text('{"scale": 2,\r\n "offset": -1}\r\n', encoding=encoding)
+    assert read_calibration(tmp_path / "map")(np.array([3.0])) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("scale 1", "not a JSON"),
+        ("[1, 0]", "not a calibration"),
+        ('{"scale": 1}', "offset"),
+        ('{"scale": NaN, "offset": 0}', "scale"),
+        ('{"scale": true, "offset": 0}', "scale"),
+        ('{"scale": -1, "offset": 0}', "positive"),
+        ('{"format_version": 2}', "newer"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, text, complaint):
+    (tmp_path / "map").write_text(text)
+    with pytest.raises(DaadaptError, match=complaint):
+        read_calibration(tmp_path / "map")

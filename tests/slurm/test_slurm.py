@@ -1,0 +1,98 @@
+"""The Slurm wrapper and the split steps, on the real one-node Slurm that run.sh starts."""
+
+import os
+import shlex
+
+import pytest
+
+from tests.shell import AWKWARD, RECIPES, SLURM, finish, shell, start, wait_for
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("DAADAPT_TEST_SLURM"), reason="needs the Slurm that `make test-slurm` starts"
+)
+
+CMD = f"{shlex.quote(str(SLURM))} --mem 500M"
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory, run):
+    folder = tmp_path_factory.mktemp("slurm") / AWKWARD
+    run("simulate", "--scale=0.02", "--dim=30", "--in-domain-vectors=2000", folder)
+    out = folder / "out_domain"
+    run("train-plda", out / "utt2spk", out / "vectors.ark", folder / "plda.h5")
+    return folder
+
+
+def test_jobs_get_their_number_threads_and_memory(tmp_path):
+    report = [
+        "echo",
+        "job",
+        "JOB",
+        "$OMP_NUM_THREADS",
+        "$SLURM_CPUS_PER_TASK",
+        "$SLURM_MEM_PER_NODE",
+    ]
+    options = "--mem", "100M", "--num-threads", 2, "--max-jobs-run", 2, "-p", "shared"
+    shell(SLURM, *options, "JOB=2:3", tmp_path / "5% a" / "x.JOB.log", *report)
+    for job in (2, 3):
+        assert f"\njob {job} 2 2 100\n" in (tmp_path / "5% a" / f"x.{job}.log").read_text()
+
+
+def test_one_failed_job_fails_the_array(tmp_path):
+    _, stderr = shell(
+        SLURM, "JOB=1:3", tmp_path / "JOB.log", "test", "JOB", "!=", 2, succeeds=False
+    )
+    assert f"1 of 3 jobs failed; see {tmp_path}/2.log" in stderr
+
+
+def test_a_refused_submission_fails(tmp_path):
+    _, stderr = shell(SLURM, "--partition", "none", tmp_path / "x.log", "true", succeeds=False)
+    assert "partition" in stderr
+
+
+def test_stopping_the_wrapper_cancels_its_jobs(tmp_path):
+    wrapper = start(SLURM, tmp_path / "x.log", "sleep", 100)
+    wait_for(lambda: shell("squeue", "--noheader", "--states=running")[0].count(" x-"))
+    wrapper.terminate()
+    finish(wrapper, succeeds=False)
+    wait_for(lambda: not shell("squeue", "--noheader")[0])
+
+
+def test_jobs_that_share_hdf5_files_score_as_one_process(corpus, tmp_path, run):
+    vectors = corpus / "vectors.h5"
+    run("convert", corpus / "eval/vectors.ark", vectors)
+    inputs = corpus / "plda.h5", vectors, vectors, corpus / "eval/trials"
+    run("score-matrix", *inputs, tmp_path / "whole")
+    score = RECIPES / "steps/score.sh", "--nj", 3, "--cmd", CMD
+    shell(*score, *inputs, corpus / "scores", cwd=tmp_path)
+    assert (corpus / "scores").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert [path.name for path in tmp_path.iterdir()] == ["whole"]
+
+
+def test_the_split_scan_resumes_after_a_job_is_killed(corpus, tmp_path, run):
+    inputs = "--model", corpus / "plda.h5", corpus / "in_domain/vectors.ark"
+    run("cluster-ahc", *inputs, tmp_path / "whole")
+    cluster = RECIPES / "steps/cluster_ahc.sh", "--nj", 3, "--cmd", CMD, *inputs, tmp_path / "split"
+
+    # Job 2 stalls as it starts, so that it is certain to be running when it is cancelled.
+    stall = tmp_path / "stall.sh"
+    stall.write_text(
+        '[[ $0 == *_scan.sh && $1 == 2 ]] && echo ${SLURM_ARRAY_JOB_ID}_2 >"$ID" && sleep 40\n'
+    )
+    job_id = tmp_path / "id"
+    recipe = start(*cluster, BASH_ENV=str(stall), ID=str(job_id))
+    shell("scancel", wait_for(lambda: job_id.exists() and job_id.read_text().strip()))
+    _, stderr = finish(recipe, succeeds=False)
+    assert "cluster_ahc_scan.2.log ---" in stderr
+    assert "CANCELLED" in stderr
+    assert not (tmp_path / "split").exists()
+
+    _, stderr = shell(*cluster)
+    assert "running 1 of 3 jobs" in stderr
+    assert (tmp_path / "split").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_the_recipe_trains_and_adapts_on_slurm(corpus, tmp_path):
+    shell(RECIPES / "adapt/run.sh", "--cmd", CMD, "--stop-stage", 2, corpus, tmp_path)
+    assert (tmp_path / "adapted.h5").exists()
+    assert "adapt-" in shell("squeue", "--states=all", "--format=%j")[0]
