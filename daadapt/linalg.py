@@ -3,6 +3,10 @@
 import numpy as np
 
 from daadapt.arrays import Floats
+from daadapt.errors import DaadaptError
+
+# As a share of the largest variance. Rounding to float32 alone leaves about 1e-14.
+NULL_VARIANCE = 1e-10
 
 
 def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
@@ -10,7 +14,13 @@ def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats, Float
 
     Returns (T, its inverse, e) with T reference T' = I and T other T' = diag(e), e descending.
     """
-    root = np.linalg.cholesky(reference)
+    try:
+        root = np.linalg.cholesky(reference)
+    except np.linalg.LinAlgError as error:
+        raise DaadaptError(
+            "a covariance is numerically singular; look for vectors of a wildly different length, "
+            "or give more vectors"
+        ) from error
     whitener = _invert_lower_triangle(root)
     values, axes = np.linalg.eigh(whitener @ other @ whitener.T)
     axes = np.ascontiguousarray(axes[:, ::-1])
@@ -24,16 +34,16 @@ def from_axes(axes: Floats, variances: Floats) -> Floats:
 
 
 def symmetric_power(covariance: Floats, exponent: float) -> Floats:
-    """A power of a covariance. Null directions stay null, whatever the exponent's sign."""
-    variances, axes = principal_axes(covariance)
-    return from_axes(axes, variances**exponent)
+    """A power of a covariance. Null directions get a trace of variance, to be invertible."""
+    variances, axes = np.linalg.eigh(covariance)
+    floor = max(NULL_VARIANCE * variances[-1], np.finfo(float).tiny)
+    return from_axes(axes, np.maximum(variances, floor) ** exponent)
 
 
 def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
     """Variances, descending, and orthonormal axes (columns), without the null directions."""
     variances, axes = np.linalg.eigh(covariance)
-    # Rounding to float32 alone leaves about 1e-14 of the largest variance in a null direction.
-    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1]
+    kept = np.flatnonzero(variances > NULL_VARIANCE * variances[-1])[::-1]
     return variances[kept], axes[:, kept]
 
 

@@ -1,26 +1,193 @@
-"""Adaptation without labels or settings."""
+"""Adaptation without labels or settings. docs/adaptation.md explains and measures each step."""
 
-from dataclasses import replace
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from daadapt.adapt.interpolation import DEFAULT_ALPHA, fit_in_domain, interpolate
-from daadapt.arrays import Floats
-from daadapt.cluster.average import average_linkage
-from daadapt.cluster.stopping import best_silhouette
-from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model
-from daadapt.plda.statistics import SpeakerStats
+from daadapt.adapt.covariance import moments_of
+from daadapt.adapt.rounds import Rounds
+from daadapt.adapt.screening import is_copy, is_surplus
+from daadapt.adapt.weights import covariance_weight, mean_weight
+from daadapt.arrays import Floats, Ints, sum_by_label
+from daadapt.cluster.gap import gap_clusters
+from daadapt.cluster.gibbs import redraw_labels
+from daadapt.cluster.order import value_order
+from daadapt.linalg import diagonalise, from_axes
+from daadapt.plda.factors import cross_scale
+from daadapt.plda.model import Model, Plda, ScoringMode
+from daadapt.plda.preprocessing import with_length
+from daadapt.plda.scoring import Side
+from daadapt.plda.shrinkage import shrunk_cov
+from daadapt.plda.statistics import Moments
+
+log = logging.getLogger(__name__)
+
+FEWEST_VECTORS_TO_CLUSTER = 40
+# Clusters earn no trust at the first gap, which speakerless data reach, and all at the second.
+GAP_RANGE = (0.01, 0.03)
+# The mean's sampling error assumes at least this many vectors a speaker, found or not.
+LEAST_SPEAKER_SIZE = 10
+LEAST_ALPHA = 0.05  # a smaller one is not worth its risk
 
 
-def adapt(model: Model, vectors: Floats) -> Model:
-    """Twice: cluster the raw in-domain vectors with the latest model, and interpolate."""
-    adapted = model = model.recentred(vectors)
-    preprocessed = model.preprocess(vectors)
-    for _ in range(2):
-        factors = plda_factors(adapted, vectors, np.float32)
-        dendrogram = average_linkage(factors)
-        labels = dendrogram.cut(best_silhouette(dendrogram, factors.u))
-        in_domain = fit_in_domain(model.plda, SpeakerStats.of(preprocessed, labels))
-        adapted = replace(model, plda=interpolate(model.plda, in_domain, DEFAULT_ALPHA))
-    return adapted
+@dataclass(frozen=True)
+class Settings:
+    """The constants of `adapt`, named so that the accuracy benchmark can vary them."""
+
+    screen: bool = True
+    speaker_size_for_excess: float = 5.0  # a larger one counts less variance as the channel's
+    temperature: float = 1.6  # real vectors are not Gaussian, so PLDA's odds are too sure
+    sweeps: int = 4
+    most_rounds: int = 8
+    vectors_per_dimension: float = 6.0
+    shrinkage_share: float = 0.7  # of the training shrinkage, for the in-domain covariances
+
+
+DEFAULT_SETTINGS = Settings()
+
+
+def adapt(model: Model, vectors: Floats, settings: Settings = DEFAULT_SETTINGS) -> Model:
+    """The model adapted to these raw vectors. Its notes record what was chosen."""
+    # With the rows in an order that their values decide, the draws ignore the input's order.
+    vectors = vectors[value_order(vectors)]
+    random = np.random.default_rng(0)
+    notes: dict[str, Any] = {"method": "auto", "vectors": len(vectors)}
+    if settings.screen:
+        vectors = _screened(model, vectors, random, notes)
+
+    labels: Ints = np.arange(len(vectors))
+    trust = 0.0
+    if len(vectors) >= FEWEST_VECTORS_TO_CLUSTER:
+        centred = model.recentred(vectors)
+        points = centred.preprocess(vectors)
+        cautious = _with_excess_as_channel(model.plda, Moments.of([points]), settings, notes)
+        u = _coordinates(cautious, points)
+        u *= cross_scale(cautious.psi[: cautious.rank])
+        labels, gap = gap_clusters(with_length(u), random)
+        del points, u
+        trust = float(np.interp(gap, GAP_RANGE, (0, 1))) if labels.any() else 0.0
+        notes |= {"gap": round(gap, 4), "first_clusters": int(labels.max()) + 1}
+        log.info(
+            "Ward's linkage gives %d clusters, which explain %.1f%% more variance than chance",
+            *(labels.max() + 1, 100 * gap),
+        )
+
+    speaker_size = max(float(np.bincount(labels)[labels].mean()), LEAST_SPEAKER_SIZE)
+    weight = mean_weight(model.plda, moments_of(model, vectors), speaker_size)
+    log.info("%.0f%% of the mean's shift is beyond chance; moving it that far", 100 * weight)
+    model = model.recentred(vectors, weight)
+    points = model.preprocess(vectors)
+    data = Moments.of([points])
+    plda = replace(model.plda, mean=weight * data.mean + (1 - weight) * model.plda.mean)
+
+    shrinkage = model.notes.get("training", {}).get("shrinkage", 0.0)
+    alpha = trust * covariance_weight(
+        plda, data, speaker_size, shrinkage, settings.vectors_per_dimension
+    )
+    alpha *= alpha >= LEAST_ALPHA
+    notes |= {"mean_weight": round(weight, 4), "trust": round(trust, 4), "alpha": round(alpha, 4)}
+    if alpha:
+        log.info("alpha %.2f, from the mismatch, the set's size and the clusters' clarity", alpha)
+        blend = _Blend(plda, data.cov, alpha, shrinkage * settings.shrinkage_share)
+        plda = _refined(blend, cautious, points, labels, settings, random, notes)
+    elif trust == 1:
+        log.info("the covariances differ little more than by chance, so only the mean is adapted")
+    else:
+        log.warning(
+            "these %d vectors do not support clustering (too few, or no speaker seems to recur), "
+            "so only the mean is adapted",
+            len(vectors),
+        )
+    return replace(model, plda=plda, notes={**model.notes, "adaptation": notes})
+
+
+@dataclass(frozen=True)
+class _Blend:
+    """Interpolation with in-domain covariances that add up to the in-domain total."""
+
+    out_of_domain: Plda
+    total_cov: Floats
+    alpha: float
+    shrinkage: float
+
+    def __call__(self, within_cov: Floats) -> Plda:
+        old, alpha = self.out_of_domain, self.alpha
+        return Plda.from_covariances(
+            old.mean,
+            alpha * shrunk_cov(self.total_cov - within_cov, self.shrinkage)
+            + (1 - alpha) * old.between_cov,
+            alpha * shrunk_cov(within_cov, self.shrinkage) + (1 - alpha) * old.within_cov,
+        )
+
+
+def _screened(
+    model: Model, vectors: Floats, random: np.random.Generator, notes: dict[str, Any]
+) -> Floats:
+    z = Side.of(replace(model, scoring=ScoringMode.TEXTBOOK), vectors).z.astype(np.float32)
+    distinct = np.flatnonzero(~is_copy(z))
+    kept = distinct[~is_surplus(z[distinct], model.plda.psi[: model.plda.rank], random)]
+    notes |= {"copies": len(z) - len(distinct), "crowded": len(distinct) - len(kept)}
+    if notes["copies"]:
+        log.info("leaving out %d vectors that are all but copies of others", notes["copies"])
+    if notes["crowded"]:
+        log.info("leaving out %d vectors of a crowd that looks like one speaker", notes["crowded"])
+    return vectors[kept]
+
+
+def _with_excess_as_channel(
+    plda: Plda, data: Moments, settings: Settings, notes: dict[str, Any]
+) -> Plda:
+    """The model for the first clustering, which must not take a new channel for speakers."""
+    _, axes, ratios = diagonalise(plda.total_cov, data.cov)
+    # The largest ratio that sampling alone gives (Marchenko and Pastur).
+    by_chance = (1 + np.sqrt(settings.speaker_size_for_excess * plda.dim / data.count)) ** 2
+    notes["excess_directions"] = int(np.sum(ratios > by_chance))
+    log.info(
+        "%d directions have over %.1f times the model's variance; taking that as noise at first",
+        *(notes["excess_directions"], by_chance),
+    )
+    excess = from_axes(axes, np.maximum(ratios - by_chance, 0))
+    return Plda.from_covariances(data.mean, plda.between_cov, plda.within_cov + excess)
+
+
+def _refined(
+    blend: _Blend,
+    plda: Plda,
+    points: Floats,
+    labels: Ints,
+    settings: Settings,
+    random: np.random.Generator,
+    notes: dict[str, Any],
+) -> Plda:
+    """Stochastic EM: redraw the labels under the model, and the model from the labels."""
+    rounds, estimates = Rounds(), []
+    for number in range(1, settings.most_rounds + 1):
+        z, psi = _coordinates(plda, points), plda.psi[: plda.rank]
+        draws = [labels]
+        for _ in range(settings.sweeps):
+            draws.append(labels := redraw_labels(z, psi, labels, settings.temperature, random))
+        within_cov = np.mean(
+            [_within_cov(points, blend.total_cov, draw) for draw in draws[1:] or draws], axis=0
+        )
+        estimates.append(within_cov)
+        notes |= {"rounds": number, "clusters": len(np.unique(labels))}
+        log.info("round %d: %d clusters", number, notes["clusters"])
+        if rounds.is_last(plda, within_cov, len(points) - notes["clusters"]):
+            log.info("the estimate has settled; more rounds would feed on their own errors")
+            break
+        plda = blend(within_cov)
+    # The first round still follows the cautious model; averaging the rest smooths the draws.
+    return blend(np.mean(estimates[1:] or estimates, axis=0))
+
+
+def _coordinates(plda: Plda, points: Floats) -> Floats:
+    # Kaldi's rescaling keeps noisy utterances from forming clusters of their own.
+    return Side.of(Model(plda, scoring=ScoringMode.KALDI), points).z.astype(np.float32)
+
+
+def _within_cov(points: Floats, total_cov: Floats, labels: Ints) -> Floats:
+    _, sizes, sums = sum_by_label(points, labels)
+    weighted = (sums - np.outer(sizes, sums.sum(axis=0) / len(points))) / np.sqrt(sizes)[:, None]
+    return (len(points) * total_cov - weighted.T @ weighted) / (len(points) - len(sizes))

@@ -1,11 +1,18 @@
 """Adaptation from speaker labels, true or clustered (Garcia-Romero et al. 2014, equation 2)."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
+from daadapt.adapt.rounds import Rounds
 from daadapt.arrays import Floats, Ints
 from daadapt.plda.em import fit_plda
 from daadapt.plda.model import Model, Plda
 from daadapt.plda.statistics import SpeakerStats
+
+log = logging.getLogger(__name__)
 
 DEFAULT_ALPHA = 0.5
 
@@ -31,5 +38,29 @@ def adapt_with_labels(
     """Recentre on the raw in-domain vectors, estimate a PLDA from their labels, and interpolate."""
     model = model.recentred(vectors)
     labelled = labels >= 0
+    if not labelled.all():
+        log.warning("%d vectors have no label and count only for the mean", np.sum(~labelled))
     stats = SpeakerStats.of(model.preprocess(vectors[labelled]), labels[labelled])
     return replace(model, plda=interpolate(model.plda, fit_in_domain(model.plda, stats), alpha))
+
+
+def adapt_by_clustering(
+    model: Model,
+    vectors: Floats,
+    cluster: Callable[[Model], Ints],
+    alpha: float = DEFAULT_ALPHA,
+    most_rounds: int = 1,
+) -> Model:
+    """The papers' system, repeated: each round clusters with the model that the last one made."""
+    adapted = model = model.recentred(vectors)
+    points, rounds = model.preprocess(vectors), Rounds()
+    for number in range(1, most_rounds + 1):
+        stats = SpeakerStats.of(points, cluster(adapted))
+        log.info("round %d: %d clusters", number, stats.num_speakers)
+        in_domain = fit_in_domain(model.plda, stats)
+        freedom = stats.num_vectors - stats.num_speakers
+        is_last = rounds.is_last(adapted.plda, in_domain.within_cov, freedom)
+        adapted = replace(model, plda=interpolate(model.plda, in_domain, alpha))
+        if is_last:
+            break
+    return adapted

@@ -1,11 +1,25 @@
 """The `adapt` verb."""
 
+from typing import Any
+
 import click
 
+from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, given, reject
+from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
 
-APLDA_OPTIONS = ("within_covar_scale", "between_covar_scale", "mean_diff_scale")
+STOP_OPTIONS = ("num_clusters", "threshold", "stop")
+CLUSTERING_OPTIONS = ("clusterer", "similarity", "rounds", *STOP_OPTIONS)
+# Without --method, the first method that takes an option given is the one meant.
+OPTIONS_OF_METHOD = {
+    "auto": (),
+    "interpolate": ("labels", "alpha", *CLUSTERING_OPTIONS),
+    "aplda": ("within_covar_scale", "between_covar_scale", "mean_diff_scale"),
+    "coral": ("mean_diff_scale",),
+    "coral+": ("mean_diff_scale",),
+    "fda": (),
+}
+SCALE = Number(0, 1e6)
 
 
 @click.command("adapt", cls=Verb)
@@ -14,60 +28,90 @@ APLDA_OPTIONS = ("within_covar_scale", "between_covar_scale", "mean_diff_scale")
 @click.argument("adapted")
 @click.option(
     "--method",
-    type=click.Choice(["auto", "interpolate", "aplda", "coral", "coral+", "fda"]),
-    show_default="auto, or the method of the other options given",
+    type=click.Choice(list(OPTIONS_OF_METHOD)),
+    show_default="auto, or the method that the other options belong to",
 )
 @click.option("--labels", metavar="LABELS", help="interpolate: speakers, true or clustered.")
 @click.option(
     "--alpha", type=Number(0, 1), default=0.5, help="interpolate: the in-domain model's weight."
 )
-@click.option("--within-covar-scale", type=Number(0, 1e6), default=0.3, help="aplda: as in Kaldi.")
-@click.option("--between-covar-scale", type=Number(0, 1e6), default=0.7, help="aplda: as in Kaldi.")
-@click.option("--mean-diff-scale", type=Number(0, 1e6), default=1.0, help="aplda: as in Kaldi.")
-@click.option("--binary", type=bool, help="Write a Kaldi model in binary, or as text.")
+@click.option(
+    "--clusterer",
+    type=click.Choice(["average", "vector-average", "ward", "ib"]),
+    default="average",
+    help="interpolate without labels: a linkage of cluster-ahc, or cluster-ib.",
+)
+@click.option(
+    "--similarity",
+    type=click.Choice(["plda", "cosine", "plda-vector"]),
+    show_default="plda; for ib, plda-vector",
+    help="What the clusterer compares.",
+)
+@num_clusters_option
+@click.option("--threshold", type=Number(), help="Stop at the first merge that scores lower.")
+@click.option(
+    "--stop",
+    type=click.Choice(["silhouette", "calibration", "likelihood", "nmi"]),
+    default="silhouette",
+    help="The rule that finds the number of clusters.",
+)
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    default=1,
+    help="Cluster and interpolate up to this many times, until the estimate settles.",
+)
+@click.option(
+    "--within-covar-scale", type=SCALE, default=0.3, help="aplda: within_cov's share of the excess."
+)
+@click.option("--between-covar-scale", type=SCALE, default=0.7, help="aplda: between_cov's share.")
+@click.option(
+    "--mean-diff-scale",
+    type=SCALE,
+    default=1.0,
+    help="aplda, coral, coral+: how much the mean's shift counts as variance.",
+)
+@click.option(
+    "--binary",
+    type=bool,
+    show_default="as MODEL is",
+    help="Write a Kaldi model in binary, not text.",
+)
 @allow_commands_option
-def command(
-    model: str,
-    vectors: str,
-    adapted: str,
-    method: str | None,
-    labels: str | None,
-    alpha: float,
-    within_covar_scale: float,
-    between_covar_scale: float,
-    mean_diff_scale: float,
-    binary: bool | None,
-    allow_commands: bool,
-) -> None:
-    """Adapt a PLDA model to the domain of some unlabelled vectors."""
-    if method is None:
-        method = "aplda" if given(*APLDA_OPTIONS) else "interpolate" if labels else "auto"
-    if method != "aplda":
-        reject(*APLDA_OPTIONS, because=f"to --method {method}")
-    if method != "interpolate":
-        reject("labels", "alpha", because=f"to --method {method}")
+def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
+    """Adapt a PLDA model to the domain of some unlabelled vectors.
 
-    from dataclasses import replace
+    With no options it clusters VECTORS into pseudo-speakers, judges from the data how far to trust
+    them, and logs what it chose. ADAPTED has the format of MODEL, which may be Kaldi's.
 
-    from daadapt.adapt import covariance
-    from daadapt.adapt.auto import adapt
-    from daadapt.adapt.interpolation import adapt_with_labels
-    from daadapt.io.labels import labels_for
+    \b
+    Example:
+      daadapt adapt plda.h5 in_domain/vectors.ark adapted.h5
+    """
+    implied = (name for name, options in OPTIONS_OF_METHOD.items() if given(*options))
+    method = settings["method"] or next(implied, "auto")
+    foreign = {option for options in OPTIONS_OF_METHOD.values() for option in options}
+    reject(*foreign.difference(OPTIONS_OF_METHOD[method]), because=f"to --method {method}")
+    if settings["labels"]:
+        reject(*CLUSTERING_OPTIONS, because="with --labels")
+    at_most_one(*STOP_OPTIONS)
+    if settings["clusterer"] == "ib" and settings["similarity"] == "plda":
+        raise click.UsageError("--clusterer ib takes --similarity cosine or plda-vector.")
+
+    import logging
+
+    from daadapt.cli.adapting import adapt_by
+    from daadapt.errors import blaming
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.vectors import read_vectors
-    from daadapt.plda.statistics import Moments
 
     back_end, model_format = read_model(model)
-    if binary is not None:
-        model_format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
-    data = read_vectors(vectors, allow_commands=allow_commands, dim=back_end.input_dim)
-    if labels:
-        result = adapt_with_labels(back_end, data.values, labels_for(labels, data.ids), alpha)
-    elif method == "aplda":
-        back_end = back_end.recentred(data.values)
-        moments = Moments.of([back_end.preprocess(data.values)])
-        scales = within_covar_scale, between_covar_scale, mean_diff_scale
-        result = replace(back_end, plda=covariance.aplda(back_end.plda, moments, *scales))
-    else:
-        result = adapt(back_end, data.values)
+    if model_format is ModelFormat.HDF5:
+        reject("binary", because=f"to {model}, which is not a Kaldi model")
+    elif given("binary"):
+        model_format = ModelFormat.KALDI if settings["binary"] else ModelFormat.KALDI_TEXT
+    data = read_vectors(vectors, allow_commands=settings["allow_commands"], dim=back_end.input_dim)
+    with blaming(f"cannot adapt to {vectors}"):
+        result = adapt_by(method, settings, back_end, data)
     write_model(adapted, result, model_format)
+    logging.getLogger(__name__).info("adapted by method %s; wrote %s", method, adapted)

@@ -54,8 +54,8 @@ class ScoringJob:
             enrol_rows = self._rows(trials.enrol_ids, self.enrol, trials_name)
             used = np.union1d(enrol_rows, test_rows)
             enrol = test = self._side(self.test, used)
-            enrol_index = np.searchsorted(used, enrol_rows)[trials.enrol]
-            test_index = np.searchsorted(used, test_rows)[trials.test]
+            enrol_index: Ints = np.searchsorted(used, enrol_rows)[trials.enrol]
+            test_index: Ints = np.searchsorted(used, test_rows)[trials.test]
         else:
             _, enrol = self._enrolled(trials.enrol_ids, trials_name)
             test = self._side(self.test, test_rows)

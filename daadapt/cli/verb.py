@@ -50,6 +50,8 @@ class Verb(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        from daadapt.io.streams import keeping_inputs
+
         _log_to_stderr(ctx.command_path, ctx.params.pop("verbose"))
         if ctx.params.pop("print_args"):
             import shlex
@@ -60,7 +62,8 @@ class Verb(click.Command):
             signal.SIGTERM, lambda number, _: sys.exit(SHELL_STATUS_OF_SIGNAL + number)
         )
         try:
-            return super().invoke(ctx)
+            with keeping_inputs():
+                return super().invoke(ctx)
         except (DaadaptError, OSError, MemoryError) as error:
             raise _failure(error) from error
         finally:

@@ -35,8 +35,9 @@ def fit_plda(
     if start is None:
         start = Plda(stats.centre, np.eye(stats.dim), np.ones(stats.dim))
     plda = replace(start, mean=stats.centre)
-    # Rounding may leave a null direction of the scatter just below zero.
-    floor = 1e-13 * np.diag(np.diag(stats.within_scatter))
+    # Rounding may leave a null direction of the scatter just below zero. Simplified PLDA finds
+    # within_cov as a difference, which rounds more.
+    floor = np.diag(np.diag(stats.within_scatter)) * (1e-13 if rank is None else 1e-8)
     stats = replace(stats, within_scatter=stats.within_scatter + floor)
     if rank is not None:
         plda = truncated(_two_covariance_pass(stats, plda), rank)

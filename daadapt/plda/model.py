@@ -58,6 +58,10 @@ class Plda:
     def within_cov(self) -> Floats:
         return self._axes @ self._axes.T
 
+    @property
+    def total_cov(self) -> Floats:
+        return self.between_cov + self.within_cov
+
 
 class ScoringMode(StrEnum):
     """What happens to the diagonalised vector z before the likelihood ratio is taken."""
@@ -93,17 +97,18 @@ class Model:
         self._check_dimension(vectors)
         return apply_chain(self.chain, vectors)
 
-    def recentred(self, vectors: Floats) -> Self:
+    def recentred(self, vectors: Floats, weight: float = 1.0) -> Self:
         """The model with its chain's first mean moved to the mean of these raw vectors.
 
-        A Kaldi model has no chain, so it is returned as it is.
+        It goes `weight` of the way. A Kaldi model has no chain, so it is returned as it is.
         """
         self._check_dimension(vectors)
         for index, step in enumerate(self.chain):
             if isinstance(step, Subtract):
                 before, after = self.chain[:index], self.chain[index + 1 :]
                 inputs = apply_chain(before, vectors) if before else vectors
-                centre = Subtract(inputs.mean(axis=0, dtype=np.float64))
+                mean = inputs.mean(axis=0, dtype=np.float64)
+                centre = Subtract(weight * mean + (1 - weight) * step.mean)
                 return replace(self, chain=(*before, centre, *after))
         return self
 

@@ -1,6 +1,7 @@
 """Pulling the covariances toward a multiple of the identity, by a cross-validated amount.
 
 Full shrinkage scores almost as cosine does, so PLDA need not lose to it on neural embeddings.
+The same held-out speakers decide on Kaldi's rescaling, which pays when noise has heavy tails.
 """
 
 import logging
@@ -11,13 +12,16 @@ from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda
 from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model, Plda
+from daadapt.plda.model import Model, Plda, ScoringMode
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-AMOUNTS = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+AMOUNTS = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95)
+MODES = (ScoringMode.TEXTBOOK, ScoringMode.KALDI)
+LEAST_RESCALING_GAIN = 0.02
+TIE = 1e-4
 FOLDS = 5
 ENOUGH_HELD_OUT_SPEAKERS = 1200
 VECTORS_SCORED_A_SPEAKER = 8
@@ -26,37 +30,45 @@ VECTORS_A_SCORE_BLOCK = 250
 AMOUNT_WITHOUT_VALIDATION = 0.9
 
 
+def shrunk_cov(cov: Floats, amount: float) -> Floats:
+    """(1 - amount) C + amount I trace(C) / dim."""
+    result: Floats = (1 - amount) * cov + amount * np.trace(cov) / len(cov) * np.eye(len(cov))
+    return result
+
+
 def shrunk(plda: Plda, amount: float) -> Plda:
-    """Each covariance C becomes (1 - amount) C + amount I trace(C) / dim."""
     if amount == 0:
         return plda
-    between_cov, within_cov = (
-        (1 - amount) * cov + amount * np.trace(cov) / plda.dim * np.eye(plda.dim)
-        for cov in (plda.between_cov, plda.within_cov)
+    return Plda.from_covariances(
+        plda.mean, shrunk_cov(plda.between_cov, amount), shrunk_cov(plda.within_cov, amount)
     )
-    return Plda.from_covariances(plda.mean, between_cov, within_cov)
 
 
-def cross_validated_shrinkage(vectors: Floats, labels: Ints) -> float:
-    """The amount that best separates held-out speakers, for vectors in the PLDA's space."""
+def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
+    """The shrinkage and scoring mode that best separate held-out speakers, in the PLDA's space."""
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
     dealt = speakers[np.argsort(sums[:, 0] / counts)]
     dealt = dealt[counts[np.searchsorted(speakers, dealt)] > 1]
     if len(dealt) < 2 * FOLDS:
-        return AMOUNT_WITHOUT_VALIDATION
+        return AMOUNT_WITHOUT_VALIDATION, ScoringMode.TEXTBOOK
 
-    def fold_costs(fold: int) -> list[float]:
+    def fold_costs(fold: int) -> list[list[float]]:
         held_out = np.isin(labels, dealt[fold::FOLDS])
         plda = fit_plda(SpeakerStats.of(vectors[~held_out], labels[~held_out]))
         groups = _trial_groups(vectors[held_out], labels[held_out])
-        return [_min_cllr(shrunk(plda, amount), groups) for amount in AMOUNTS]
+        candidates = (shrunk(plda, amount) for amount in AMOUNTS)
+        return [[_min_cllr(Model(one, (), mode), groups) for mode in MODES] for one in candidates]
 
     folds = min(FOLDS, -(-ENOUGH_HELD_OUT_SPEAKERS * FOLDS // len(dealt)))
     costs = np.mean(list(parallel_map(fold_costs, range(folds))), axis=0)
-    log.debug("held-out minCllr by shrinkage: %s", dict(zip(AMOUNTS, costs.round(4), strict=True)))
+    for amount, by_mode in zip(AMOUNTS, costs, strict=True):
+        log.debug("shrinkage %g: held-out minCllr %.4f textbook, %.4f rescaled", amount, *by_mode)
+    textbook, rescaled = costs.min(axis=0)
+    mode = int(rescaled < (1 - LEAST_RESCALING_GAIN) * textbook - TIE)
     # On a tie, as when every amount separates all speakers, the plainer model is the safer one.
-    return AMOUNTS[int(np.flatnonzero(costs <= costs.min() + 1e-4)[-1])]
+    best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + TIE)
+    return AMOUNTS[int(best[-1])], MODES[mode]
 
 
 def _trial_groups(vectors: Floats, labels: Ints) -> list[tuple[Floats, Ints]]:
@@ -72,10 +84,10 @@ def _trial_groups(vectors: Floats, labels: Ints) -> list[tuple[Floats, Ints]]:
     return [(vectors[rows[group == g]], labels[rows[group == g]]) for g in range(num_groups)]
 
 
-def _min_cllr(plda: Plda, groups: list[tuple[Floats, Ints]]) -> float:
+def _min_cllr(model: Model, groups: list[tuple[Floats, Ints]]) -> float:
     scores, is_target = [], []
     for vectors, labels in groups:
-        factors = plda_factors(Model(plda), vectors)
+        factors = plda_factors(model, vectors)
         first, second = np.triu_indices(len(labels), 1)
         scores.append(factors.scores(factors)[first, second])
         is_target.append(labels[first] == labels[second])

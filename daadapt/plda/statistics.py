@@ -25,7 +25,8 @@ class Moments:
 
     @classmethod
     def of(cls, chunks: Iterable[Floats]) -> Self:
-        labelled = ((chunk, np.zeros(len(chunk), np.intp)) for chunk in chunks)
+        parts = (chunk[rows] for chunk in chunks for rows in blocks(len(chunk), ROWS_PER_BLOCK))
+        labelled = ((part, np.zeros(len(part), np.intp)) for part in parts)
         stats = SpeakerStats.of_chunks(labelled, 1)
         return cls(stats.num_vectors, stats.means[0], stats.within_scatter / stats.num_vectors)
 

@@ -13,7 +13,7 @@ from daadapt.linalg import diagonalise, principal_axes
 from daadapt.plda.em import EM_PASSES, fit_plda, truncated
 from daadapt.plda.model import Model, ScoringMode
 from daadapt.plda.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
-from daadapt.plda.shrinkage import cross_validated_shrinkage, shrunk
+from daadapt.plda.shrinkage import cross_validate, shrunk
 from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments, SpeakerStats
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class TrainingOptions:
     lda_dim: int | None = None
     whiten: bool = False  # on the training vectors
     whiten_on: Moments | None = None  # on another set, whose mean the model then stores
-    shrinkage: float | None = None  # None to cross-validate it
+    shrinkage: float | None = None  # None to cross-validate it, and the scoring mode
     em_passes: int = EM_PASSES
 
 
@@ -109,15 +109,17 @@ def train_model(
 
     rank = options.rank and _capped("rank", options.rank, stats)
     plda = fit_plda(stats, rank, options.em_passes)
-    shrinkage = options.shrinkage
+    shrinkage, scoring = options.shrinkage, ScoringMode.TEXTBOOK
     if shrinkage is None:
-        shrinkage = cross_validated_shrinkage(*data.sample((centre, *normalising)))
+        shrinkage, scoring = cross_validate(*data.sample((centre, *normalising)))
     plda = truncated(shrunk(plda, shrinkage), rank or plda.dim)
     notes = {"vectors": stats.num_vectors, "speakers": stats.num_speakers, "shrinkage": shrinkage}
-    log.info("dimension %d, rank %d, shrinkage %g", plda.dim, plda.rank, shrinkage)
+    log.info(
+        "dimension %d, rank %d, shrinkage %g, %s scoring", plda.dim, plda.rank, shrinkage, scoring
+    )
     if options.whiten_on is not None:
         centre = Subtract(options.whiten_on.mean)
-    return Model(plda, (centre, *normalising), notes={"training": notes})
+    return Model(plda, (centre, *normalising), scoring, {"training": notes})
 
 
 def _normalising(projection: Floats | None, input_dim: int) -> Chain:

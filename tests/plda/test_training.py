@@ -160,7 +160,9 @@ def test_training_ignores_order_names_and_unlabelled_vectors(rng):
 def test_a_large_set_is_cross_validated_on_a_sample(rng, monkeypatch):
     seen = []
     monkeypatch.setattr(training, "MOST_VALIDATION_VECTORS", 2000)
-    monkeypatch.setattr(training, "cross_validated_shrinkage", lambda *data: seen.extend(data) or 0)
+    monkeypatch.setattr(
+        training, "cross_validate", lambda *data: seen.extend(data) or (0, "textbook")
+    )
     vectors, labels = draw(rng, random_plda(rng, 3), [80] * 200)
     model = train_model(vectors, labels)
     sample, speakers = seen
