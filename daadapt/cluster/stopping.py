@@ -17,7 +17,7 @@ __all__ = ["Clustering", "Stop", "best_silhouette", "calibrated_count", "peak", 
 log = logging.getLogger(__name__)
 
 MOST_BROAD_GROUPS = 10
-VALLEY_DEPTH = 0.7  # the curve falls below this share of the second hill's height before it
+VALLEY_DEPTH = 0.85  # the curve falls below this share of the second hill's height before it
 # Noise makes a second hill too. So if the first is clear, or the set is small enough to have only
 # a few speakers, the second must reach a multiple of its square: 0.06 after 0.2, 0.38 after 0.5.
 CLEAR_STRUCTURE = 0.5

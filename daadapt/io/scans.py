@@ -41,6 +41,7 @@ class ScanFolder:
 
     def write(self, job: int, part: Neighbours) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
+        self._path(job).unlink(missing_ok=True)  # a stale part was read, and inputs are protected
         label = hdf5.encode_strings([self._label(job)])
         hdf5.write_hdf5(self._path(job), "scan", {"made_from": label, **vars(part)})
 

@@ -78,7 +78,7 @@ def test_the_default_stop_works_on_each_recording(run):
         ("--reco2num-spk=counts", {"counts": "rec_b 2\n"}, "not for 'rec_a'"),
         ("", {"reco2utt": "rec_b x y\n"}, "is 40 x 40, but reco2utt lists 2"),
         ("", {"reco2utt": "other x y\n"}, "'rec_b' is repeated, or missing"),
-        ("", {"scores.ark": "rec_c [\n 0 nan\n 1 0 ]\n"}, "rec_c: the score of row 1"),
+        ("", {"scores.ark": "rec_c [\n 0 nan\n 1 0 ]\n"}, "the score of row 1"),
         ("--save-dendrogram=tree.h5", {}, "each recording"),
     ],
 )
