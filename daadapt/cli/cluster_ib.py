@@ -32,7 +32,7 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
 @click.option(
     "--temperature",
     type=Number(1e-3, 10),
-    default=0.25,
+    default=0.5,
     help="Divides the cosine distances in the softmax.",
 )
 @click.option(
@@ -51,7 +51,7 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
 @click.option(
     "--nmi-threshold",
     type=Number(0, 1),
-    default=0.7,
+    default=0.8,
     help="nmi: the share of the relevant information that the clusters keep.",
 )
 @click.option(

@@ -14,7 +14,7 @@ with b, so JS >= c mean (sqrt a - sqrt b)^2 for any such c that holds at the ext
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +22,9 @@ from daadapt.arrays import Floats
 
 NARROWEST_RATIO = 1.25  # a range is widened to this; nearer to 1, g would lose its digits
 WIDEST_RATIO = 1e9  # beyond this, c is within SAFETY of its limit
-SAFETY = 1 - 1e-3  # also covers the rounding of c
+SAFETY = 1 - 1e-3
+ROUNDINGS_IN_A_DISTANCE = 32  # it comes from products of roots whose mean square is 1
+VALUES_IN_CACHE = 1 << 16
 
 
 class Extent(NamedTuple):
@@ -31,6 +33,10 @@ class Extent(NamedTuple):
     size: Floats
     low: Floats
     high: Floats
+
+    @classmethod
+    def of(cls, size: Floats, ratios: Floats) -> Self:
+        return cls(size, ratios.min(), ratios.max())
 
 
 def negentropy(rows: Floats) -> Floats:
@@ -58,12 +64,14 @@ def compression(size: Floats | float, other_sizes: Floats | float, beta: float) 
 
 def loss_bounds(own: Extent, others: Extent, distances: Floats, beta: float) -> Floats:
     """Lower bounds on the losses, from lower bounds on mean (sqrt a - sqrt b)^2."""
+    distances = np.maximum(distances - ROUNDINGS_IN_A_DISTANCE * np.finfo(distances.dtype).eps, 0)
     totals = own.size + others.size
     own_shares, other_shares = own.size / totals, others.size / totals
     slopes = np.minimum(
         _slope(own_shares, other_shares, others.low / own.high),
         _slope(other_shares, own_shares, own.low / others.high),
     )
+    slopes = np.minimum(slopes, 2 * own_shares * other_shares)
     return SAFETY * slopes * totals * distances - compression(own.size, others.size, beta)
 
 
@@ -72,5 +80,8 @@ def _slope(share: Floats, other_share: Floats, ratio: Floats) -> Floats:
     ratio = np.minimum(np.maximum(ratio, 1 / WIDEST_RATIO), 1 / NARROWEST_RATIO)
     mix = share + other_share * ratio
     gap = other_share * ratio * np.log(ratio) - mix * np.log(mix)
+    # Where one share is tiny, so is g, and it is the difference of two terms that are not.
+    limits = np.finfo(gap.dtype)
+    gap = np.maximum(gap - 4 * limits.eps, limits.eps**2)
     slopes: Floats = gap / np.square(1 - np.sqrt(ratio))
     return slopes

@@ -93,10 +93,22 @@ class _Partners:
         self.values = np.full(len(self.others), np.inf)
         self.values[: len(best)] = bounds[best]
 
+    @property
+    def has_run_out(self) -> bool:
+        return self.known == len(self.others) - 1
+
+    def best(self, alive: Bools) -> int:
+        """The place of the least true cost, or else 0. It and the first bound are then live."""
+        place = int(self.values[: self.known].argmin()) if self.known else 0
+        if alive.item(self.others.item(place)) and alive.item(self.others.item(self.known)):
+            return place
+        self.drop_dead(alive)
+        return self.best(alive)
+
     def drop_dead(self, alive: Bools) -> None:
-        if not (live := alive[self.others]).all():
-            self.known = int(np.count_nonzero(live[: self.known]))
-            self.others, self.values = self.others[live], self.values[live]
+        live = alive.take(self.others)
+        self.known = int(np.count_nonzero(live[: self.known]))
+        self.others, self.values = self.others[live], self.values[live]
 
 
 class _Queue:
@@ -107,8 +119,7 @@ class _Queue:
         self._lists: list[_Partners] = []
         self._heap: list[tuple[float, int]] = []
         self._alive = np.ones(2 * count, bool)  # the last place, for partner -1, stays so
-        # For work in batches: each cluster's likely partner, and the floors that have been reached.
-        self._guesses = np.zeros(2 * count, np.intp)
+        # For work in batches: each cluster's likely cost, and the floors that have been reached.
         self._guessed_costs, self._reached_floors = np.full((2, 2 * count), np.inf, np.float32)
 
     def scan(self, clusters: Ints) -> list[_Partners]:
@@ -128,7 +139,6 @@ class _Queue:
                 heapq.heappop(self._heap)
                 continue
             current, other = self._review(cluster)
-            partners = self._lists[cluster]
             if current > key:
                 heapq.heapreplace(self._heap, (current, cluster))
             elif other is not None:
@@ -137,45 +147,50 @@ class _Queue:
                     self._guessed_costs[part] = self._reached_floors[part] = np.inf
                     self._lists[part] = _GONE
                 return other, cluster, current
-            elif partners.others[partners.known] < 0:
+            elif self._lists[cluster].has_run_out:
                 self._renew(cluster)
             else:
                 self._evaluate(cluster)
 
     def upcoming(self, count: int) -> list[tuple[int, int]]:
-        pairs: list[tuple[int, int]] = []
-        taken: set[int] = set()
-        for cluster in least(self._guessed_costs[: len(self._lists)], 4 * count).tolist():
-            if not self._alive[self._guesses[cluster]]:
-                self._review(cluster)
-            elif taken.isdisjoint(pair := (self._guesses.item(cluster), cluster)):
-                taken.update(pair)
+        """Disjoint pairs of the leading clusters and their best partners, cheapest first."""
+        clusters = least(self._guessed_costs[: len(self._lists)], 3 * count)
+        horizon = self._guessed_costs[clusters].max(initial=-np.inf)
+        leaders = []
+        for cluster in clusters.tolist():
+            cost, other = self._review(cluster)
+            while other is None and cost <= horizon and not self._lists[cluster].has_run_out:
+                self._evaluate(cluster)
+                cost, other = self._review(cluster)
+            if other is not None and cost <= horizon:
+                leaders.append((cost, other, cluster))
+        pairs, taken = [], set[int]()
+        for _, older, younger in sorted(leaders):
+            if taken.isdisjoint(pair := (older, younger)):
                 pairs.append(pair)
+                taken.update(pair)
         return pairs[:count]
 
     def _review(self, cluster: int) -> tuple[float, int | None]:
         """The least that a cluster's pairs may cost, and the partner if that is a true cost."""
         partners = self._lists[cluster]
-        partners.drop_dead(self._alive)
+        best = partners.best(self._alive)
         known, values, others = partners.known, partners.values, partners.others
-        best = int(values[:known].argmin()) if known else 0
         # A true cost wins a tie with a bound, or among duplicates every pair would be evaluated.
         bound = values.item(known) + self._costs.rounding
         is_certain = known > 0 and values.item(best) <= bound
-        has_run_out = known == len(others) - 1 and not is_certain
-        self._reached_floors[cluster] = bound if has_run_out else np.inf
-        self._guesses[cluster] = other = others.item(best)
-        self._guessed_costs[cluster] = values.item(best) if other >= 0 else np.inf
-        return (values.item(best), other) if is_certain else (bound, None)
+        self._reached_floors[cluster] = bound if partners.has_run_out and not is_certain else np.inf
+        self._guessed_costs[cluster] = values.item(best)
+        return (values.item(best), others.item(best)) if is_certain else (bound, None)
 
     def _evaluate(self, cluster: int) -> None:
         """Replaces the next bounds by true costs; more at once, the more this one has needed."""
         partners = self._lists[cluster]
         known, values = partners.known, partners.values
-        count = values[known:-1].searchsorted(values[:known].min(initial=np.inf))
-        batch = slice(known, known + min(count, 1 + known // 2, MOST_EVALUATED_TOGETHER))
-        values[batch] = self._costs.costs(cluster, partners.others[batch], values[batch])
-        partners.known = batch.stop
+        count = int(values[known:-1].searchsorted(values[:known].min(initial=np.inf)))
+        partners.known += max(1, min(count, 1 + known // 2, MOST_EVALUATED_TOGETHER))
+        live = known + self._alive.take(partners.others[known : partners.known]).nonzero()[0]
+        values[live] = self._costs.costs(cluster, partners.others[live], values[live])
 
     def _renew(self, leader: int) -> None:
         """Longer lists for the first clusters whose lists have run out."""

@@ -12,7 +12,14 @@ from contextlib import suppress
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
-from daadapt.cluster.divergence import Extent, compression, loss_bounds, mixed, negentropy
+from daadapt.cluster.divergence import (
+    VALUES_IN_CACHE,
+    Extent,
+    compression,
+    loss_bounds,
+    mixed,
+    negentropy,
+)
 from daadapt.cluster.greedy import BoundRow, Merge, Upcoming, greedy_merges
 from daadapt.cluster.products import Columns, room_for
 from daadapt.cluster.relevance import RelevanceRows
@@ -22,11 +29,11 @@ from daadapt.threads import parallel_map
 log = logging.getLogger(__name__)
 
 ROWS_PER_BLOCK = 256
-VALUES_IN_CACHE = 1 << 16
 LISTED_PAIRS = 1 << 23
+SHORTEST_LIST = 64
 PAIRS_AHEAD = 64
 WORKING_ROWS = 1024
-PRODUCTS_AN_EVALUATION = 100  # so many products of two rows take as long as one divergence
+PRODUCTS_AN_EVALUATION = 50  # what one divergence costs, in pairs that are bounded without a basis
 
 
 class _LooseBoundsError(Exception):
@@ -35,7 +42,7 @@ class _LooseBoundsError(Exception):
 
 def memory_needed(rows: RelevanceRows) -> int:
     """About the most bytes that `bottleneck_merges` holds at once."""
-    wide_rows = len(rows) + WORKING_ROWS
+    wide_rows = room_for(len(rows)) + WORKING_ROWS
     values = wide_rows * rows.width + 4 * rows.points.size + WORKING_ROWS * len(rows)
     return values * rows.points.itemsize + 16 * min(LISTED_PAIRS, len(rows) ** 2)
 
@@ -88,14 +95,13 @@ class _Losses:
         self, roots: Floats, sizes: Floats, centre: Floats, beta: float, basis: Floats | None
     ) -> None:
         self._roots, self._centre, self._beta, self._basis = roots, centre, beta, basis
+        self._mean_row = np.square(centre)
         count = self._live = self._next_cluster = len(sizes)
         self._slots = np.arange(2 * count)
         self._sizes, self._negentropies = np.resize(sizes, 2 * count), np.empty(2 * count)
         self.evaluations = 0
-        self.list_length = max(LISTED_PAIRS // count, 64)
-        epsilon = float(np.finfo(roots.dtype).eps)
-        self.rounding = epsilon / 8
-        self._slack = 32 * epsilon  # of a distance between roots, for the rounding of products
+        self.list_length = max(LISTED_PAIRS // count, SHORTEST_LIST)
+        self.rounding = float(np.finfo(roots.dtype).eps) / 8
 
         points = roots
         if basis is not None:
@@ -123,7 +129,7 @@ class _Losses:
             raise _LooseBoundsError
         size, sizes = self._sizes[cluster], self._sizes[others]
         totals = size + sizes
-        losses = size * self._negentropies[cluster] + sizes * self._negentropies[others]
+        losses: Floats = size * self._negentropies[cluster] + sizes * self._negentropies[others]
         for block in blocks(len(others), VALUES_IN_CACHE // len(self._centre)):
             losses[block] -= totals[block] * negentropy(self._unions(cluster, others[block]))
         return np.maximum(losses, 0) - compression(size, sizes, self._beta)
@@ -131,7 +137,8 @@ class _Losses:
     def merge(self, older: int, younger: int, upcoming: Upcoming) -> BoundRow:
         columns = self._columns
         if (older, younger) not in columns:
-            pairs = [(older, younger), *(p for p in upcoming(PAIRS_AHEAD) if p not in columns)]
+            ahead = upcoming(min(PAIRS_AHEAD, self._live // 16 + 1))
+            pairs = [(older, younger), *(pair for pair in ahead if pair not in columns)]
             columns.prepare(pairs, self._points(np.array([self._union_roots(*p) for p in pairs])))
         point, products = columns.take((older, younger))
         union, roots = self._next_cluster, point
@@ -151,10 +158,10 @@ class _Losses:
 
     def _describe(self, cluster: int, roots: Floats, point: Floats) -> Floats:
         """Notes a cluster's negentropy, and returns half its point's square and its `Extent`."""
-        self._negentropies[cluster] = negentropy(np.square(roots))
-        ratios = roots / self._centre
-        terms = point @ point / 2, self._sizes[cluster], ratios.min() ** 2, ratios.max() ** 2
-        return np.array(terms, roots.dtype)
+        row = np.square(roots)
+        self._negentropies[cluster] = negentropy(row)
+        extent = Extent.of(self._sizes[cluster], row / self._mean_row)
+        return np.array([point @ point / 2, *extent], roots.dtype)
 
     def _points(self, roots: Floats) -> Floats:
         """Points that are no farther apart than the roots: a projection, and the rest's length."""
@@ -167,8 +174,7 @@ class _Losses:
 
     def _bound_row(self, own: Floats, products: Floats) -> BoundRow:
         terms = self._columns.terms[:, : len(products)]
-        distances = (terms[0] - products + own[0]) * (2 / len(self._centre)) - self._slack
-        distances = np.maximum(distances, 0)
+        distances = (terms[0] - products + own[0]) * (2 / len(self._centre))
         bounds = loss_bounds(Extent(*own[1:]), Extent(*terms[1:]), distances, self._beta)
         return self._columns.clusters[: len(products)], bounds
 

@@ -18,7 +18,7 @@ class Columns:
 
     def __init__(self, points: Floats, terms: Floats, kept_rows: int) -> None:
         """Takes over `points`, which has `room_for` the clusters; `terms` has a row a term."""
-        self._end = self._next_cluster = terms.shape[1]
+        self._end = self._next_cluster = len(terms[0])
         self._limit = room_for(self._end)
         self._points = points
         self._terms = np.empty((len(terms), self._limit), points.dtype)

@@ -29,8 +29,8 @@ class Bottleneck:
     relevance: Relevance | None = None  # None for PLDA-vectors if there is a model, else cosine
     beta: float = math.inf
     softmax_sign: str = "negative"  # of the cosine distance in the exponent
-    temperature: float = 0.25
-    nmi_threshold: float = 0.7
+    temperature: float = 0.5
+    nmi_threshold: float = 0.8
     refine_passes: int = 0
 
 

@@ -9,7 +9,14 @@ import logging
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.divergence import Extent, compression, loss_bounds, mixed, negentropy
+from daadapt.cluster.divergence import (
+    VALUES_IN_CACHE,
+    Extent,
+    compression,
+    loss_bounds,
+    mixed,
+    negentropy,
+)
 from daadapt.cluster.memory import require_memory
 from daadapt.cluster.relevance import LEAST_VALUE, RelevanceRows
 from daadapt.progress import progress
@@ -58,12 +65,11 @@ class _Clusters:
         """Moves each of these items in turn, and updates `labels`."""
         roots, ratios = np.sqrt(rows), rows / self._mean_row
         products = roots @ self._roots.T
-        slack = 32 * np.finfo(rows.dtype).eps
         for item, row in enumerate(rows):
             if self._sizes[own := labels[item]] == 1:
                 continue
-            extent = Extent(np.ones(1), ratios[item].min(), ratios[item].max())
-            distances = np.maximum(2 - 2 * products[item] / len(row) - slack, 0)
+            extent = Extent.of(np.ones(1), ratios[item])
+            distances = 2 - 2 * products[item] / len(row)
             others = Extent(self._sizes, self._lows, self._highs)
             best = self._best(row, own, loss_bounds(extent, others, distances, self._beta))
             if best != own:
@@ -78,27 +84,32 @@ class _Clusters:
         """The cluster where the item loses least; its own on a tie."""
         own_negentropy = negentropy(row)
 
-        def loss(size: Floats, negentropy_without: Floats, negentropy_with: Floats) -> float:
-            lost = own_negentropy + size * negentropy_without - (size + 1) * negentropy_with
-            return float((lost - compression(size, np.ones(1), self._beta)).item())
+        def losses(sizes: Floats, without: Floats, joined: Floats) -> Floats:
+            lost: Floats = own_negentropy + sizes * without - (sizes + 1) * joined
+            return lost - compression(sizes, 1.0, self._beta)
 
         rest = self._sizes[own] - 1
-        without = _mean(self._sums[own] - row, rest).astype(row.dtype)
-        best, least = own, loss(rest, negentropy(without), self._negentropies[own])
+        remainder = _mean(self._sums[own] - row, rest).astype(row.dtype)
+        best, least = own, float(losses(rest, negentropy(remainder), self._negentropies[own]))
         least -= np.finfo(row.dtype).eps * self._sizes[own]  # or duplicates would move for ever
         bounds[own] = np.inf
-        while bounds[cluster := int(bounds.argmin())] < least:
-            size, bounds[cluster] = self._sizes[cluster, None], np.inf
-            union = mixed(row, np.square(self._roots[cluster, None]), size / (size + 1))
-            if (value := loss(size, self._negentropies[cluster], negentropy(union))) < least:
-                best, least = cluster, value
+        rivals = np.flatnonzero(bounds < least)
+        rivals = rivals[bounds[rivals].argsort()]
+        for block in blocks(len(rivals), VALUES_IN_CACHE // len(row)):
+            if bounds[rivals[block.start]] >= least:
+                break
+            sizes = self._sizes[clusters := rivals[block]]
+            unions = mixed(row, np.square(self._roots[clusters]), sizes / (sizes + 1))
+            found = losses(sizes, self._negentropies[clusters], negentropy(unions))
+            if found.min() < least:
+                best, least = int(clusters[found.argmin()]), float(found.min())
         return best
 
     def _update(self, cluster: int) -> None:
         row = _mean(self._sums[cluster], self._sizes[cluster]).astype(self._roots.dtype)
         self._roots[cluster], self._negentropies[cluster] = np.sqrt(row), negentropy(row)
-        ratios = row / self._mean_row
-        self._lows[cluster], self._highs[cluster] = ratios.min(), ratios.max()
+        extent = Extent.of(self._sizes[cluster], row / self._mean_row)
+        self._lows[cluster], self._highs[cluster] = extent.low, extent.high
 
 
 def _mean(total: Floats, size: float) -> Floats:

@@ -24,8 +24,8 @@ from daadapt.plda.model import Model
 from daadapt.plda.preprocessing import with_length
 
 KEPT_ROWS = 1024
-PAIRS_AHEAD = 24
-NEIGHBOURS_AHEAD = 10
+PAIRS_AHEAD = 48
+NEIGHBOURS_AHEAD = 6
 
 
 def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:

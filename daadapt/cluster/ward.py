@@ -7,7 +7,7 @@ other's nearest can merge at once, and a cluster's nearest stays so until one of
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
 from daadapt.cluster.average import DENSE_CLUSTERS
 from daadapt.cluster.dendrogram import Dendrogram, cluster_names
 from daadapt.cluster.order import value_order
@@ -20,33 +20,40 @@ ROWS_PER_BLOCK = 256
 def ward_linkage(points: Floats) -> Dendrogram:
     """Merge the two clusters that add least to the sum of squares; a score is minus that rise."""
     names = value_order(points)
-    means = points[names].astype(np.float64 if len(points) <= DENSE_CLUSTERS else np.float32)
+    means: Floats = points[names].astype(float if len(points) <= DENSE_CLUSTERS else np.float32)
     means -= means.mean(axis=0, dtype=np.float64)
-    rounding = 16 * np.finfo(means.dtype).eps * np.vecdot(means, means).mean()
-    sizes = np.ones(len(means))
-    nearest, costs = np.zeros(len(means), np.intp), np.zeros(len(means))
-    stale = np.arange(len(means))
-    all_merges, all_costs = [np.empty((0, 2), np.intp)], [np.empty(0)]
+    rounding = 16 * float(np.finfo(means.dtype).eps * np.vecdot(means, means).mean())
+    sizes: Floats = np.ones(len(means))
+    costs: Floats = np.zeros(len(means))
+    nearest: Ints = np.zeros(len(means), np.intp)
+    stale = np.ones(len(means), bool)
+    all_merges: list[Ints] = [np.empty((0, 2), np.intp)]
+    all_costs: list[Floats] = [np.empty(0)]
     with progress("merging", len(means)) as advance:
         while len(means) > 1:
-            nearest[stale], costs[stale] = _nearest(means, sizes, stale, rounding)
+            nearest[stale], costs[stale] = _nearest(means, sizes, np.flatnonzero(stale), rounding)
             merges = _due_merges(nearest, costs, rounding)
             all_merges.append(names[merges])
             all_costs.append(_costs(means, sizes, *merges.T))
             advance(len(merges))
 
-            unions, parts = cluster_names(len(means), merges), np.unique(merges)
-            terms = means[parts] * sizes[parts, None].astype(means.dtype)
-            kept, _, sums = sum_by_label(terms, unions[parts])
-            sizes = np.bincount(unions, sizes, len(sizes))
-            means[kept] = sums / sizes[kept, None]
-            left, changed = sizes > 0, np.bincount(parts, minlength=len(sizes)) > 0
-            stale = np.flatnonzero((changed | changed[nearest])[left])
-            nearest = (np.cumsum(left) - 1)[nearest]
-            names, means, sizes, nearest, costs = (
-                array[left] for array in (names, means, sizes, nearest, costs)
-            )
+            changed = np.bincount(merges.ravel(), minlength=len(means)) > 0
+            left = _merge(means, sizes, merges, changed)
+            stale = (changed | changed[nearest])[left]
+            nearest = (np.cumsum(left) - 1)[nearest[left]]
+            names, means, sizes, costs = names[left], means[left], sizes[left], costs[left]
     return Dendrogram.from_unordered(np.concatenate(all_merges), -np.concatenate(all_costs))
+
+
+def _merge(means: Floats, sizes: Floats, merges: Ints, parts: Bools) -> Bools:
+    """Puts each union in the place of the part that it goes by, and says which places are left."""
+    unions = cluster_names(len(means), merges)
+    terms = means[parts] * sizes[parts, None].astype(means.dtype)
+    kept, _, sums = sum_by_label(terms, unions[parts])
+    sizes[kept] = np.bincount(unions, sizes)[kept]
+    means[kept] = sums / sizes[kept, None]
+    left: Bools = unions == np.arange(len(means))
+    return left
 
 
 def _nearest(means: Floats, sizes: Floats, rows: Ints, rounding: float) -> tuple[Ints, Floats]:
@@ -79,7 +86,7 @@ def _due_merges(nearest: Ints, costs: Floats, rounding: float) -> Ints:
     if not due.any():
         due = (nearest < rows) & (nearest[nearest] == rows)
     # Ties and rounding can leave only longer cycles. The cheapest merge of all is always due.
-    absorbed = np.flatnonzero(due)[::-1] if due.any() else costs.argmin(keepdims=True)
+    absorbed = np.flatnonzero(due)[::-1] if due.any() else rows[costs.argmin(), None]
     return np.column_stack([nearest[absorbed], absorbed])
 
 
