@@ -47,9 +47,8 @@ def plda_factors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -
     q = np.empty(len(vectors), dtype)
 
     def fill(block: slice) -> None:
-        z = diagonal_coordinates(model, model.preprocess(vectors[block]))
-        u[block] = z * cross_scale(psi)
-        q[block] = enrol_term(psi, z)
+        part = diagonal_factors(psi, diagonal_coordinates(model, model.preprocess(vectors[block])))
+        u[block], q[block] = part.u, part.q
 
     list(parallel_map(fill, blocks(len(vectors), ROWS_PER_BLOCK)))
     return Factors(u, q)
@@ -66,14 +65,26 @@ def plda_vectors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -
 def diagonal_coordinates(model: Model, preprocessed: Floats, count: int = 1) -> Floats:
     """z on the speaker subspace, for vectors in the PLDA's space that each average `count`."""
     plda = model.plda
-    centred = preprocessed - plda.mean
-    if model.scoring is ScoringMode.TEXTBOOK:
-        return centred @ plda.transform[: plda.rank].T
     # Kaldi measures the length in all dimensions, also those that carry no speaker variance.
-    spread = np.sqrt(plda.psi + 1 / count) if model.scoring is ScoringMode.KALDI else np.ones(1)
-    z = with_length(centred @ (plda.transform / spread[:, None]).T, np.sqrt(plda.dim))
-    z *= spread
-    return z[:, : plda.rank]
+    needed = plda.rank if model.scoring is ScoringMode.TEXTBOOK else plda.dim
+    z = (preprocessed - plda.mean) @ plda.transform[:needed].T
+    return rescaled(z, plda.psi, model.scoring, count)[:, : plda.rank]
+
+
+def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Floats:
+    """z as the scoring mode has it: at the length that the model expects, or as it is."""
+    if mode is ScoringMode.TEXTBOOK:
+        return z
+    precisions = 1 / (psi + 1 / count) if mode is ScoringMode.KALDI else np.ones_like(psi)
+    mean_squares = np.square(z) @ (precisions / len(psi))
+    scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(float).tiny))[:, None]
+    return scaled
+
+
+def diagonal_factors(psi: Floats, z: Floats, dtype: DTypeLike = np.float64) -> Factors:
+    """Factors of vectors in the diagonal space, with one vector a side."""
+    u, q = z * cross_scale(psi), enrol_term(psi, z)
+    return Factors(u.astype(dtype, copy=False), q.astype(dtype, copy=False))
 
 
 # Per dimension, for the mean e of n enrolment vectors and a test vector t,

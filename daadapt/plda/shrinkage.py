@@ -5,29 +5,34 @@ The same held-out speakers decide on Kaldi's rescaling, which pays when noise ha
 """
 
 import logging
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, sum_by_label
+from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda
-from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model, Plda, ScoringMode
+from daadapt.plda.factors import diagonal_factors, rescaled
+from daadapt.plda.model import Plda, ScoringMode
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
 AMOUNTS = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95)
+# With too few speakers to hold any out, the covariances are too poorly known to trust.
+AMOUNT_WITHOUT_VALIDATION = 0.85
 MODES = (ScoringMode.TEXTBOOK, ScoringMode.KALDI)
-LEAST_RESCALING_GAIN = 0.02
+CLEAR_DIFFERENCE = 0.02  # between two costs, relatively
 TIE = 1e-4
+
 FOLDS = 5
 ENOUGH_HELD_OUT_SPEAKERS = 1200
+EM_PASSES_A_FOLD = 5
 VECTORS_SCORED_A_SPEAKER = 8
-VECTORS_A_SCORE_BLOCK = 250
-# With too few speakers to hold any out, the covariances are too poorly known to trust.
-AMOUNT_WITHOUT_VALIDATION = 0.9
+VECTORS_A_GROUP = 250
 
 
 def shrunk_cov(cov: Floats, amount: float) -> Floats:
@@ -48,47 +53,66 @@ def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
     """The shrinkage and scoring mode that best separate held-out speakers, in the PLDA's space."""
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
-    dealt = speakers[np.argsort(sums[:, 0] / counts)]
-    dealt = dealt[counts[np.searchsorted(speakers, dealt)] > 1]
+    order = np.argsort(sums[:, 0] / counts)
+    dealt = speakers[order[counts[order] > 1]]
     if len(dealt) < 2 * FOLDS:
         return AMOUNT_WITHOUT_VALIDATION, ScoringMode.TEXTBOOK
+    num_folds = min(FOLDS, -(-ENOUGH_HELD_OUT_SPEAKERS * FOLDS // len(dealt)))
+    held_out = (dealt[fold::FOLDS] for fold in range(num_folds))
+    folds = list(parallel_map(partial(_Fold.of, vectors, labels), held_out))
 
-    def fold_costs(fold: int) -> list[list[float]]:
-        held_out = np.isin(labels, dealt[fold::FOLDS])
-        plda = fit_plda(SpeakerStats.of(vectors[~held_out], labels[~held_out]))
-        groups = _trial_groups(vectors[held_out], labels[held_out])
-        candidates = (shrunk(plda, amount) for amount in AMOUNTS)
-        return [[_min_cllr(Model(one, (), mode), groups) for mode in MODES] for one in candidates]
-
-    folds = min(FOLDS, -(-ENOUGH_HELD_OUT_SPEAKERS * FOLDS // len(dealt)))
-    costs = np.mean(list(parallel_map(fold_costs, range(folds))), axis=0)
-    for amount, by_mode in zip(AMOUNTS, costs, strict=True):
-        log.debug("shrinkage %g: held-out minCllr %.4f textbook, %.4f rescaled", amount, *by_mode)
-    textbook, rescaled = costs.min(axis=0)
-    mode = int(rescaled < (1 - LEAST_RESCALING_GAIN) * textbook - TIE)
+    costs = np.empty((0, len(MODES)))
+    for amount in AMOUNTS:
+        latest = np.mean(list(parallel_map(partial(_Fold.costs, amount=amount), folds)), axis=0)
+        log.debug("shrinkage %g: held-out minCllr %.4f textbook, %.4f rescaled", amount, *latest)
+        costs = np.vstack([costs, latest])
+        if np.all(latest > (1 + CLEAR_DIFFERENCE) * costs.min(axis=0) + TIE):
+            break  # clearly past the minimum
+    textbook, kaldi = costs.min(axis=0)
+    mode = int(kaldi < (1 - CLEAR_DIFFERENCE) * textbook - TIE)
     # On a tie, as when every amount separates all speakers, the plainer model is the safer one.
     best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + TIE)
     return AMOUNTS[int(best[-1])], MODES[mode]
 
 
-def _trial_groups(vectors: Floats, labels: Ints) -> list[tuple[Floats, Ints]]:
-    """A few vectors of each speaker, in groups within which every pair is a trial."""
-    speakers, indices = np.unique(labels, return_inverse=True)
-    order = np.lexsort((vectors[:, 0], indices))
-    place = np.arange(len(order)) - np.searchsorted(indices[order], indices[order])
-    step = -(-np.bincount(indices) // VECTORS_SCORED_A_SPEAKER)
-    rows = order[place % step[indices[order]] == 0]
-    num_groups = max(1, min(len(rows) // VECTORS_A_SCORE_BLOCK, len(speakers) // 2))
-    firsts = vectors[order[place == 0], 0]
-    group = np.argsort(np.argsort(firsts))[indices[rows]] % num_groups
-    return [(vectors[rows[group == g]], labels[rows[group == g]]) for g in range(num_groups)]
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """A model of the other speakers, and held-out vectors in groups whose pairs are the trials."""
 
+    plda: Plda
+    centred: Floats
+    groups: list[tuple[Ints, Bools]]  # rows of `centred`, and a mask that takes each pair once
+    is_target: Bools
 
-def _min_cllr(model: Model, groups: list[tuple[Floats, Ints]]) -> float:
-    scores, is_target = [], []
-    for vectors, labels in groups:
-        factors = plda_factors(model, vectors)
-        first, second = np.triu_indices(len(labels), 1)
-        scores.append(factors.scores(factors)[first, second])
-        is_target.append(labels[first] == labels[second])
-    return Roc.from_scores(np.concatenate(scores), np.concatenate(is_target)).min_cllr
+    @classmethod
+    def of(cls, vectors: Floats, labels: Ints, held_out: Ints) -> Self:
+        """`held_out` lists speakers, in the order in which they are dealt into groups."""
+        is_held_out = np.isin(labels, held_out)
+        stats = SpeakerStats.of(vectors[~is_held_out], labels[~is_held_out])
+        plda = fit_plda(stats, passes=EM_PASSES_A_FOLD)
+        members = []
+        for speaker in held_out:
+            rows = np.flatnonzero(labels == speaker)
+            step = -(-len(rows) // VECTORS_SCORED_A_SPEAKER)
+            members.append(rows[np.argsort(vectors[rows, 0])[::step]])
+        rows = np.concatenate(members)
+        num_groups = max(1, len(rows) // VECTORS_A_GROUP)
+        group_of = np.repeat(np.arange(len(members)) % num_groups, [len(one) for one in members])
+        groups, is_target = [], []
+        for group in range(num_groups):
+            places = np.flatnonzero(group_of == group)
+            pairs, names = places[:, None] < places, labels[rows[places]]
+            groups.append((places, pairs))
+            is_target.append((names[:, None] == names)[pairs])
+        return cls(plda, vectors[rows] - plda.mean, groups, np.concatenate(is_target))
+
+    def costs(self, amount: float) -> list[float]:
+        """minCllr in each scoring mode."""
+        plda = shrunk(self.plda, amount)
+        z = self.centred @ plda.transform.T
+        costs = []
+        for mode in MODES:
+            factors = diagonal_factors(plda.psi, rescaled(z, plda.psi, mode), np.float32)
+            scores = [factors[rows].scores(factors[rows])[pairs] for rows, pairs in self.groups]
+            costs.append(Roc.from_scores(np.concatenate(scores), self.is_target).min_cllr)
+        return costs
