@@ -24,6 +24,7 @@ from daadapt.cluster.greedy import BoundRow, Merge, Upcoming, greedy_merges
 from daadapt.cluster.products import Columns, room_for
 from daadapt.cluster.relevance import RelevanceRows
 from daadapt.linalg import principal_axes
+from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ LISTED_PAIRS = 1 << 23
 SHORTEST_LIST = 64
 PAIRS_AHEAD = 64
 WORKING_ROWS = 1024
-PRODUCTS_AN_EVALUATION = 50  # what one divergence costs, in pairs that are bounded without a basis
+PAIRS_PER_EVALUATION = 50  # what one divergence costs, in pairs that are bounded without a basis
 
 
 class _LooseBoundsError(Exception):
@@ -49,16 +50,7 @@ def memory_needed(rows: RelevanceRows) -> int:
 
 def bottleneck_merges(rows: RelevanceRows, beta: float) -> Iterator[Merge]:
     """Each merge, by the items' places in `rows`, with N times its loss."""
-    roots = np.empty((room_for(len(rows)), rows.width), rows.points.dtype)
-
-    def fill(block: slice) -> Floats:
-        values = rows[block]
-        np.sqrt(values, out=roots[block])
-        total: Floats = values.sum(axis=0, dtype=np.float64)
-        return total
-
-    mean_row = sum(parallel_map(fill, blocks(len(rows), ROWS_PER_BLOCK)), np.zeros(rows.width))
-    centre = np.sqrt(mean_row / len(rows)).astype(roots.dtype)
+    roots, centre = _roots(rows)
     sizes = np.ones(len(rows))
     if rows.sharpness is not None and rows.width > 4 * rows.points.shape[1]:
         losses = _Losses(roots, sizes, centre, beta, _basis(rows.points, centre))
@@ -73,6 +65,24 @@ def bottleneck_merges(rows: RelevanceRows, beta: float) -> Iterator[Merge]:
     losses = _Losses(roots, sizes[names], centre, beta, None)
     yield from greedy_merges(losses, names)
     log.debug("%d divergences finished it", losses.evaluations)
+
+
+def _roots(rows: RelevanceRows) -> tuple[Floats, Floats]:
+    """The square roots of all rows, with room for unions, and those of the mean row."""
+    roots = np.empty((room_for(len(rows)), rows.width), rows.points.dtype)
+
+    def fill(block: slice) -> Floats:
+        values = rows[block]
+        np.sqrt(values, out=roots[block])
+        sums: Floats = values.sum(axis=0, dtype=np.float64)
+        return sums
+
+    total = np.zeros(rows.width)
+    with progress("relevance", len(rows)) as advance:
+        for sums in parallel_map(fill, blocks(len(rows), ROWS_PER_BLOCK)):
+            total += sums
+            advance(ROWS_PER_BLOCK)
+    return roots, np.sqrt(total / len(rows)).astype(roots.dtype)
 
 
 def _basis(points: Floats, centre: Floats) -> Floats:
@@ -110,10 +120,8 @@ class _Losses:
         def describe(block: slice) -> Floats:
             if basis is not None:
                 points[block] = self._points(roots[block])
-            terms = []
-            for cluster in range(block.start, block.stop):
-                terms.append(self._describe(cluster, roots[cluster], points[cluster]))
-            return np.array(terms)
+            clusters = range(block.start, block.stop)
+            return np.array([self._describe(c, roots[c], points[c]) for c in clusters])
 
         terms = np.concatenate(list(parallel_map(describe, blocks(count, ROWS_PER_BLOCK))))
         self._columns = Columns(points, terms.T, 4 * PAIRS_AHEAD)
@@ -125,7 +133,7 @@ class _Losses:
 
     def costs(self, cluster: int, others: Ints, bounds: Floats) -> Floats:
         self.evaluations += len(others)
-        if self._basis is not None and self.evaluations * PRODUCTS_AN_EVALUATION > self._live**2:
+        if self._basis is not None and self.evaluations * PAIRS_PER_EVALUATION > self._live**2:
             raise _LooseBoundsError
         size, sizes = self._sizes[cluster], self._sizes[others]
         totals = size + sizes
@@ -179,9 +187,7 @@ class _Losses:
         return self._columns.clusters[: len(products)], bounds
 
     def _unions(self, cluster: int, others: Ints) -> Floats:
-        places = (
-            self._slots.take if self._basis is not None else self._columns.clusters.searchsorted
-        )
+        places = self._columns.clusters.searchsorted if self._basis is None else self._slots.take
         rows = self._roots[places(others)]
         shares = self._sizes[others] / (self._sizes[others] + self._sizes[cluster])
         return mixed(np.square(self._roots[places(cluster)]), np.square(rows, out=rows), shares)

@@ -8,7 +8,6 @@ clusters follow from theirs, which can be made in batches before it is known whi
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -19,7 +18,13 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.greedy import BoundRow, Upcoming, dendrogram_of, greedy_merges, least
 from daadapt.cluster.order import value_order
 from daadapt.cluster.products import Columns, room_for
-from daadapt.plda.factors import ROWS_PER_BLOCK, Factors, cosine_factors, plda_factors
+from daadapt.plda.factors import (
+    ROWS_PER_BLOCK,
+    Factors,
+    cosine_factors,
+    diagonal_coordinates,
+    diagonal_factors,
+)
 from daadapt.plda.model import Model
 from daadapt.plda.preprocessing import with_length
 
@@ -36,8 +41,7 @@ def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:
     for block in blocks(len(vectors), ROWS_PER_BLOCK):
         rows = vectors[order[block]].astype(np.float64)
         members[block] = model.preprocess(rows) if model else with_length(rows)
-    averages = _Averages(model and replace(model, chain=()), members)
-    return dendrogram_of(greedy_merges(averages, order))
+    return dendrogram_of(greedy_merges(_Averages(model, members), order))
 
 
 class _Averages:
@@ -51,13 +55,14 @@ class _Averages:
         self._lengths = np.sqrt(np.vecdot(members, members)).tolist()  # summed over the members
         self._sizes = [1] * len(members)
         self._origin = self._factors(np.zeros((1, members.shape[1]))).u[0]
-        factors = self._factors(members)
-        terms = np.array([-factors.q, factors.u @ self._origin])
-        self._columns = Columns(
-            np.resize(factors.u, (room_for(len(members)), len(self._origin))), terms, KEPT_ROWS
-        )
+        u = np.zeros((room_for(len(members)), len(self._origin)), self._dtype)
+        terms = np.empty((2, len(members)))
+        for block in blocks(len(members), ROWS_PER_BLOCK):
+            factors = self._factors(members[block])
+            u[block], terms[:, block] = factors.u, (-factors.q, factors.u @ self._origin)
+        self._columns = Columns(u, terms, KEPT_ROWS)
         self._epsilon = float(np.finfo(self._dtype).eps)
-        self.rounding = 4 * self._epsilon * float(np.vecdot(factors.u, factors.u).mean())
+        self.rounding = 4 * self._epsilon * float(np.vecdot(u, u).sum()) / len(members)
 
     def bounds(self, clusters: Ints) -> Iterator[BoundRow]:
         columns = self._columns
@@ -110,6 +115,8 @@ class _Averages:
         prepare(neighbours)
 
     def _factors(self, vectors: Floats) -> Factors:
+        """Of vectors that are already preprocessed."""
         if self._model is None:
             return cosine_factors(vectors, self._dtype)
-        return plda_factors(self._model, vectors, self._dtype)
+        psi = self._model.plda.psi[: self._model.plda.rank]
+        return diagonal_factors(psi, diagonal_coordinates(self._model, vectors), self._dtype)

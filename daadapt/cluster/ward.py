@@ -15,6 +15,7 @@ from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
 ROWS_PER_BLOCK = 256
+SEARCHED_SHARE = 0.3
 
 
 def ward_linkage(points: Floats) -> Dendrogram:
@@ -31,15 +32,19 @@ def ward_linkage(points: Floats) -> Dendrogram:
     all_costs: list[Floats] = [np.empty(0)]
     with progress("merging", len(means)) as advance:
         while len(means) > 1:
-            nearest[stale], costs[stale] = _nearest(means, sizes, np.flatnonzero(stale), rounding)
-            merges = _due_merges(nearest, costs, rounding)
+            # A stale cost is still a lower bound, so the search for a high one can wait.
+            rows = np.flatnonzero(stale & (costs <= np.quantile(costs, SEARCHED_SHARE)))
+            if len(rows):
+                nearest[rows], costs[rows] = _nearest(means, sizes, rows, rounding)
+                stale[rows] = False
+            merges = _due_merges(nearest, costs, stale, rounding)
             all_merges.append(names[merges])
             all_costs.append(_costs(means, sizes, *merges.T))
             advance(len(merges))
 
             changed = np.bincount(merges.ravel(), minlength=len(means)) > 0
             left = _merge(means, sizes, merges, changed)
-            stale = (changed | changed[nearest])[left]
+            stale = (stale | changed | changed[nearest])[left]
             nearest = (np.cumsum(left) - 1)[nearest[left]]
             names, means, sizes, costs = names[left], means[left], sizes[left], costs[left]
     return Dendrogram.from_unordered(np.concatenate(all_merges), -np.concatenate(all_costs))
@@ -79,14 +84,16 @@ def _nearest(means: Floats, sizes: Floats, rows: Ints, rounding: float) -> tuple
     return np.concatenate(nearest), np.concatenate(least)
 
 
-def _due_merges(nearest: Ints, costs: Floats, rounding: float) -> Ints:
+def _due_merges(nearest: Ints, costs: Floats, stale: Bools, rounding: float) -> Ints:
     """(kept, absorbed) rows: all duplicates at once, or else the pairs that choose each other."""
     rows = np.arange(len(nearest))
-    due = (nearest < rows) & (costs <= rounding)
+    known = (nearest < rows) & ~stale & ~stale[nearest]
+    due = known & (costs <= rounding)
     if not due.any():
-        due = (nearest < rows) & (nearest[nearest] == rows)
-    # Ties and rounding can leave only longer cycles. The cheapest merge of all is always due.
-    absorbed = np.flatnonzero(due)[::-1] if due.any() else rows[costs.argmin(), None]
+        due = known & (nearest[nearest] == rows)
+    if not due.any():  # ties and rounding can leave only longer cycles; the cheapest is always due
+        due = (rows == costs.argmin()) & ~stale
+    absorbed = np.flatnonzero(due)[::-1]
     return np.column_stack([nearest[absorbed], absorbed])
 
 

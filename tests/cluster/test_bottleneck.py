@@ -30,7 +30,7 @@ def assert_exact(options, model, vectors, rows, tolerance=1e-12):
 def bounds(request, monkeypatch):
     """Each source of bounds, with lists so short that they run out."""
     price = {"projected": 0, "switching": 10, "whole": 10**9}[request.param]
-    monkeypatch.setattr(losses, "PRODUCTS_AN_EVALUATION", price)
+    monkeypatch.setattr(losses, "PAIRS_PER_EVALUATION", price)
     monkeypatch.setattr(losses, "LISTED_PAIRS", 0)
     monkeypatch.setattr(losses, "SHORTEST_LIST", 2)
 
