@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from daadapt.adapt.rounds import Rounds
 from daadapt.arrays import Floats, Ints
+from daadapt.cluster.silhouette import silhouettes
 from daadapt.plda.em import fit_plda
 from daadapt.plda.model import Model, Plda
 from daadapt.plda.statistics import SpeakerStats
@@ -51,16 +51,23 @@ def adapt_by_clustering(
     alpha: float = DEFAULT_ALPHA,
     most_rounds: int = 1,
 ) -> Model:
-    """The papers' system, repeated: each round clusters with the model that the last one made."""
+    """The papers' system, repeated: each round clusters with the model that the last one made.
+
+    A model always favours the clusters that it was made from. So a round is judged by its
+    silhouette among the preprocessed vectors, which no round changes, and kept only if that rises.
+    """
     adapted = model = model.recentred(vectors)
-    points, rounds = model.preprocess(vectors), Rounds()
+    points, best = model.preprocess(vectors), -np.inf
     for number in range(1, most_rounds + 1):
-        stats = SpeakerStats.of(points, cluster(adapted))
+        labels = cluster(adapted)
+        stats = SpeakerStats.of(points, labels)
         log.info("round %d: %d clusters", number, stats.num_speakers)
+        if most_rounds > 1:
+            silhouette = silhouettes(points - stats.centre, labels).mean()
+            if silhouette <= best:
+                log.info("its silhouette, %.4f, is no better; keeping the round before", silhouette)
+                break
+            best = silhouette
         in_domain = fit_in_domain(model.plda, stats)
-        freedom = stats.num_vectors - stats.num_speakers
-        is_last = rounds.is_last(adapted.plda, in_domain.within_cov, freedom)
         adapted = replace(model, plda=interpolate(model.plda, in_domain, alpha))
-        if is_last:
-            break
     return adapted

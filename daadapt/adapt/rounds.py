@@ -1,4 +1,4 @@
-"""When to stop repeating clustering and adaptation, without labels."""
+"""When the automatic method stops repeating clustering and adaptation."""
 
 import logging
 import math

@@ -59,7 +59,7 @@ SCALE = Number(0, 1e6)
     "--rounds",
     type=click.IntRange(1),
     default=1,
-    help="Cluster and interpolate up to this many times, until the estimate settles.",
+    help="Cluster and interpolate up to this many times, while the clusters improve.",
 )
 @click.option(
     "--within-covar-scale", type=SCALE, default=0.3, help="aplda: within_cov's share of the excess."
