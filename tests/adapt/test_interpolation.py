@@ -37,8 +37,8 @@ def test_fewer_labelled_vectors_than_dimensions(rng, rank, alpha):
 
 
 def test_rounds_use_the_latest_model_and_stop_at_worse_clusters(rng):
-    model = Model(random_plda(rng, 4))
-    vectors, labels = draw(rng, random_plda(rng, 4), [5] * 100)
+    model = Model(random_plda(rng, 30))
+    vectors, labels = draw(rng, random_plda(rng, 30), [5] * 100)
     answers, seen = [labels // 4, labels, rng.permutation(labels), labels], []
     adapted = adapt_by_clustering(
         model, vectors, lambda latest: seen.append(latest) or answers[len(seen) - 1], 0.5, 9
