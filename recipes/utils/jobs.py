@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 USAGE = "[--mem 4G] [--num-threads N] [--max-jobs-run M] [JOB=1:N] LOG COMMAND..."
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -34,8 +35,8 @@ command={command}
 {substitution}
 {limit}
 printf '# %s\\n# Started at %s on %s\\n' "$command" "$(date)" "$(uname -n)"
+trap 'kill $! || exit 1' INT TERM
 bash -o pipefail -c "$command" </dev/null &
-trap 'kill $!' INT TERM
 wait $!
 status=$?
 printf '\\n# Ended (code %d) at %s, after %d s\\n' $status "$(date)" $SECONDS
@@ -136,7 +137,7 @@ def fail(message: str) -> NoReturn:
 @contextmanager
 def clean_exits() -> Iterator[None]:
     """Signals unwind the stack, so that children are stopped; a system error is one line."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         yield
@@ -147,8 +148,15 @@ def clean_exits() -> Iterator[None]:
 @contextmanager
 def child(command: Sequence[str], **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
     """A process that does not outlive the block."""
+    # A signal waits until the process is known; else it could unwind from inside Popen and lose it.
+    received: list[int] = []
+    handlers = {n: signal.signal(n, lambda got, _: received.append(got)) for n in STOP_SIGNALS}
     with subprocess.Popen(command, **streams) as process:
         try:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            if received:
+                signal.raise_signal(received[0])
             yield process
         finally:
             process.terminate()
