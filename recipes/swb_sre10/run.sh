@@ -14,7 +14,8 @@
 # With no data, the corpus is simulated: --scale, --dim, --seed, --preset as for daadapt simulate.
 #
 # Audio. The folders have wav.scp instead of vectors, and Kaldi's programs are on PATH.
-#   --from-audio, with --num-gauss (2048), --ivector-dim (600), --ubm-iters (4), --extractor-iters (5)
+#   --from-audio                extract them, with --num-gauss (2048), --ivector-dim (600),
+#                               --ubm-iters (4) and --extractor-iters (5)
 #
 # Sweeps.
 #   --alphas LIST               in-domain weights, besides 0.5 and 1 (0.1 0.3 0.7 0.9)
@@ -24,7 +25,8 @@
 #   --systems DIR               the option files that pin the papers' systems (daadapt's conf/)
 #
 # Running.
-#   --stage N, --stop-stage N   0 simulate, 1 extract, 2 prepare, 3 train, 4 cluster, 5 sweep, 6 report
+#   --stage N, --stop-stage N   0 simulate, 1 extract, 2 prepare, 3 train, 4 cluster, 5 sweep,
+#                               6 report
 #   --nj N                      the number of jobs (1)
 #   --cmd CMD                   a Kaldi-style runner (see cmd.sh)
 #   --config FILE               name=value lines, such as conf/quick.conf
@@ -89,7 +91,8 @@ if in_stage 3 "train the out-of-domain and in-domain models"; then
     train=(daadapt train-plda --config "${confs[$paper]}/train-plda.conf" --whiten=)
     step "train_${paper}_out" "${train[@]}" --whiten-on "${in_domain[1]}" "${swb_set[@]}" \
       "$exp/$paper/out-of-domain.h5"
-    step "train_${paper}_in" "${train[@]}" --whiten=true "${in_domain[@]}" "$exp/$paper/in-domain.h5"
+    step "train_${paper}_in" "${train[@]}" --whiten=true "${in_domain[@]}" \
+      "$exp/$paper/in-domain.h5"
   done
   step train_unadapted daadapt train-plda --config "${confs[garcia-romero]}/train-plda.conf" \
     --whiten=true "${swb_set[@]}" "$first/unadapted.h5"
@@ -121,7 +124,8 @@ if in_stage 5 "adapt and evaluate over cluster counts, alphas and subsets"; then
   jobs=(--job @JOB@ --num-jobs "$nj" --alphas="$alphas")
   local_step models_garcia-romero --uses "$prepared/all" evaluate_models.py \
     --experiment garcia-romero --supervised "$first/out-of-domain.h5" --alphas="$alphas" \
-    "$prepared/all" "$first/models.json" "$first"/{unadapted,out-of-domain,in-domain,daadapt-adapt}.h5
+    "$prepared/all" "$first/models.json" \
+    "$first"/{unadapted,out-of-domain,in-domain,daadapt-adapt}.h5
   local_step models_dey --uses "${sets[dey]}" evaluate_models.py --experiment dey \
     "${sets[dey]}" "$exp/dey/models.json" "$exp/dey"/{out-of-domain,in-domain}.h5
   for name in "${clusterers[@]}"; do

@@ -109,7 +109,9 @@ extract() {
   step "occupancies_$1" --nj ${#parts[@]} bash -o pipefail -c \
     'post-to-feats --post-dim="$1" "$2" ark:- | matrix-sum-rows ark:- "$3"' \
     _ "$num_gauss" "ark:$part/posteriors.ark" "ark:$part/occupancies.ark"
-  for file in "${parts[@]}" "$dir/$1"/{vectors.ark,zeroth.ark,utt2spk}; do uses+=(--uses "$file"); done
+  for file in "${parts[@]}" "$dir/$1"/{vectors.ark,zeroth.ark,utt2spk}; do
+    uses+=(--uses "$file")
+  done
   step "collect_$1" "${uses[@]}" "$PYTHON" "$here/collect_ivectors.py" "$2/utt2spk" "$dir/$1" \
     "${parts[@]}"
 }

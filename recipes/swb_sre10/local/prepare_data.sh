@@ -68,9 +68,11 @@ if [[ $from_audio == true ]]; then
   if [[ ! $test -ef $enrol ]]; then test_name='test' audio+=(test "$test" ''); fi
   if in_stage 1 "train an i-vector extractor with Kaldi, and extract"; then
     "$here/local/extract_ivectors.sh" --nj "$nj" --cmd "$cmd" --log-dir "$log_dir" \
-      --allow-scp-commands "$allow_scp_commands" ${given[@]+"${given[@]}"} "$exp/ivectors" "${audio[@]}"
+      --allow-scp-commands "$allow_scp_commands" ${given[@]+"${given[@]}"} \
+      "$exp/ivectors" "${audio[@]}"
   fi
-  swb=$exp/ivectors/swb sre=$exp/ivectors/sre enrol=$exp/ivectors/enrol test=$exp/ivectors/$test_name
+  swb=$exp/ivectors/swb sre=$exp/ivectors/sre
+  enrol=$exp/ivectors/enrol test=$exp/ivectors/$test_name
   swb_list='' sre_list=''
 elif ((${#given[@]})); then
   die "${given[0]%%=*} applies only with --from-audio"
@@ -92,12 +94,14 @@ if in_stage 2 "select the utterances and trials, and check the counts"; then
     local_step convert_key convert_sre10_key.py "$sre10_key" "$trials"
   fi
   evaluation=("$allowed" --enrol-labels="$enrol_labels" "$trials" "$enrol_vectors" "$test_vectors")
-  select_set select_swb "$prepared/out_domain" "$allowed" --list="$swb_list" "$swb_vectors" "$swb_labels"
+  select_set select_swb "$prepared/out_domain" "$allowed" --list="$swb_list" \
+    "$swb_vectors" "$swb_labels"
   select_set select_sre "$prepared/all" "$allowed" --list="$sre_list" "$sre_vectors" "$sre_labels"
   select_trials select_trials "$prepared/all" "${evaluation[@]}"
 
   if [[ -f $sre_genders && -f $enrol_genders ]]; then
-    select_set select_male_sre "$prepared/male" --male "$sre_genders" "$prepared/all"/{vectors.ark,utt2spk}
+    select_set select_male_sre "$prepared/male" --male "$sre_genders" \
+      "$prepared/all"/{vectors.ark,utt2spk}
     select_trials select_male_trials "$prepared/male" --male "$enrol_genders" "${evaluation[@]}"
     clustered=$prepared/male/utt2spk
   else
@@ -106,7 +110,8 @@ if in_stage 2 "select the utterances and trials, and check the counts"; then
     clustered=$prepared/all/utt2spk
   fi
   if zeroth=$(first_file "$sre" zeroth.ark zeroth.scp 2>/dev/null); then
-    select_set select_zeroth "$prepared/zeroth" "$allowed" --list "$clustered" "$zeroth" "$clustered"
+    select_set select_zeroth "$prepared/zeroth" "$allowed" --list "$clustered" \
+      "$zeroth" "$clustered"
   else
     rm -rf -- "$prepared/zeroth"
   fi

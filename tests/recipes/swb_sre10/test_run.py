@@ -1,4 +1,4 @@
-"""The whole recipe on a small simulated corpus. Each test leaves the shared run finished."""
+"""The whole recipe on a small simulated corpus. The tests share one run, and go in order."""
 
 import json
 import os
@@ -9,8 +9,6 @@ from types import SimpleNamespace
 import pytest
 
 CONF = Path(__file__).resolve().parents[3] / "conf"
-
-pytestmark = pytest.mark.xdist_group("swb_sre10")
 
 
 @pytest.fixture(scope="module")
