@@ -1,5 +1,5 @@
 """Runs the command line as `python -m daadapt`."""
 
-from daadapt.cli.main import main
+from daadapt.cli.main import run
 
-main()
+run()

@@ -28,9 +28,8 @@ def adapt_by_covariance(
 
 def moments_of(model: Model, vectors: Floats) -> Moments:
     """The moments of raw vectors in the PLDA's space."""
-    return Moments.of(
-        model.preprocess(vectors[rows]) for rows in blocks(len(vectors), ROWS_PER_BLOCK)
-    )
+    chunks = (vectors[rows] for rows in blocks(len(vectors), ROWS_PER_BLOCK))
+    return Moments.of(map(model.preprocess, chunks) if model.chain else chunks)
 
 
 def aplda(

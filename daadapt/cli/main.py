@@ -1,5 +1,7 @@
 """The `daadapt` command: finds the verb's module and runs it."""
 
+import gc
+import os
 from importlib import import_module
 
 import click
@@ -38,3 +40,15 @@ def main() -> None:
 
     Inputs come first and the output last. Data goes to stdout and logs to stderr.
     """
+
+
+def run() -> None:
+    """`main` as a process of its own."""
+    # Idle OpenBLAS threads spin for 2 to this power cycles. Its default of 26 takes cores from our
+    # own threads, and from other jobs on a shared machine.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    gc.set_threshold(100_000)  # imports and id lists make many objects and no garbage
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the exit a search through all of them

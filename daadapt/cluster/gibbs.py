@@ -11,7 +11,8 @@ from daadapt.threads import parallel_map
 
 # Vectors move a share at a time: if all moved at once, pairs would swap places for ever.
 BATCHES = 4
-SCORES_PER_BLOCK = 2**19
+SCORES_PER_BLOCK = 2**21
+LOG_ODDS_WORTH_A_DRAW = -15  # against the likeliest cluster
 
 
 def redraw_labels(
@@ -35,27 +36,30 @@ def _draw(
     distinct_sizes, kinds = np.unique(sizes, return_inverse=True)
     linear, constant, _ = _predictive(sums.astype(z.dtype), sizes, psi, temperature)
     _, _, quadratic = _predictive(np.zeros(1, z.dtype), distinct_sizes, psi, temperature)
+    # The quadratic term depends only on a cluster's size, so a few more columns bring it in.
+    is_of_size = kinds[:, None] == np.arange(len(distinct_sizes))
+    weights = np.column_stack([linear, is_of_size, constant])
 
     def draw(block: slice) -> Ints:
         points, home = z[batch[block]], own[block]
         squares = np.square(points)
-        odds = points @ linear.T
-        odds += (squares @ quadratic.T).take(kinds, axis=1)
-        odds += constant
+        odds = np.column_stack([points, squares @ quadratic.T, np.ones(len(home), z.dtype)])
+        odds = odds @ weights.T
         rest = _predictive(sums[home].astype(z.dtype) - points, sizes[home] - 1, psi, temperature)
         odds[np.arange(len(home)), home] = (
             np.vecdot(points, rest[0]) + rest[1] + np.vecdot(squares, rest[2])
         )
-        odds -= odds.max(axis=1, keepdims=True)
-        rows, columns = np.nonzero(odds > -15)
-        running = np.cumsum(np.exp(odds[rows, columns]), dtype=np.float64)
+        best = odds.max(axis=1)
+        likely = np.flatnonzero(odds >= best[:, None] + LOG_ODDS_WORTH_A_DRAW)
+        rows, columns = np.divmod(likely, len(names))
+        running = np.cumsum(np.exp(odds.take(likely) - best[rows]), dtype=np.float64)
         ends = np.flatnonzero(np.diff(rows, append=-1))
         before = np.append(0, running[ends[:-1]])
         chosen = np.searchsorted(running, before + dice[block] * (running[ends] - before), "right")
         drawn: Ints = names[columns[np.minimum(chosen, ends)]]
         return drawn
 
-    row_blocks = blocks(len(batch), max(128, SCORES_PER_BLOCK // len(names)))
+    row_blocks = blocks(len(batch), max(256, SCORES_PER_BLOCK // len(names)))
     return np.concatenate([labels[:0], *parallel_map(draw, row_blocks)])
 
 

@@ -6,7 +6,7 @@ E-step is elementwise, and the matrices stay well conditioned however singular t
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,13 @@ import numpy as np
 from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
 from daadapt.plda.model import Plda
-from daadapt.plda.statistics import ROWS_PER_BLOCK, SpeakerStats
+from daadapt.plda.statistics import SpeakerStats
+from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
 EM_PASSES = 10
+SPEAKERS_PER_BLOCK = 800
 
 
 def fit_plda(
@@ -59,9 +61,12 @@ def log_likelihood(stats: SpeakerStats, plda: Plda) -> float:
     log_det = np.linalg.slogdet(plda.transform)[1]
     total = stats.num_vectors * (plda.dim * np.log(2 * np.pi) - 2 * log_det)
     total += np.sum((plda.transform @ stats.within_scatter) * plda.transform)
-    for counts, z in _speaker_blocks(stats, plda):
-        total += np.sum(np.log1p(counts * plda.psi) + counts * z**2 / (counts * plda.psi + 1))
-    return float(-0.5 * total)
+
+    def terms(counts: Floats, z: Floats) -> tuple[Floats, ...]:
+        spread = counts * plda.psi + 1
+        return (np.sum(np.log(spread) + counts * z**2 / spread, axis=0),)
+
+    return float(-0.5 * (total + _sum_over_speakers(stats, plda, terms)[0].sum()))
 
 
 def _require_speakers(stats: SpeakerStats) -> None:
@@ -75,28 +80,37 @@ def _require_speakers(stats: SpeakerStats) -> None:
         )
 
 
-def _speaker_blocks(stats: SpeakerStats, plda: Plda) -> Iterator[tuple[Floats, Floats]]:
-    """Speakers' counts, as a column, and their means in the diagonal space."""
-    for rows in blocks(stats.num_speakers, ROWS_PER_BLOCK):
+def _sum_over_speakers(
+    stats: SpeakerStats, plda: Plda, terms: Callable[[Floats, Floats], tuple[Floats, ...]]
+) -> tuple[Floats, ...]:
+    """Adds up `terms` of blocks of speakers: their counts, as a column, and their means' z."""
+
+    def of_block(rows: slice) -> tuple[Floats, ...]:
         counts = stats.counts[rows, None].astype(np.float64)
-        yield counts, (stats.means[rows] - plda.mean) @ plda.transform.T
+        return terms(counts, (stats.means[rows] - plda.mean) @ plda.transform.T)
+
+    results = parallel_map(of_block, blocks(stats.num_speakers, SPEAKERS_PER_BLOCK))
+    sums = next(results)
+    for result in results:
+        for total, term in zip(sums, result, strict=True):
+            total += term
+    return sums
 
 
 def _two_covariance_pass(stats: SpeakerStats, plda: Plda) -> Plda:
     # between = mean over speakers of E[y y'];  within = mean over vectors of E[(x - y)(x - y)'].
-    within = plda.transform @ stats.within_scatter @ plda.transform.T
-    between = np.zeros_like(within)
-    diagonal = np.diag_indices(plda.dim)
-    for counts, z in _speaker_blocks(stats, plda):
-        variances = plda.psi / (counts * plda.psi + 1)
-        speakers = z * variances
-        speakers *= counts
-        z -= speakers
-        z *= np.sqrt(counts)
-        between += speakers.T @ speakers
-        within += z.T @ z
-        between[diagonal] += variances.sum(axis=0)
-        within[diagonal] += counts[:, 0] @ variances
+    def terms(counts: Floats, z: Floats) -> tuple[Floats, ...]:
+        residual_shares = 1 / (counts * plda.psi + 1)
+        residuals = z * residual_shares
+        z -= residuals
+        residuals *= np.sqrt(counts)
+        weights = np.hstack([np.ones_like(counts), counts])
+        return z.T @ z, residuals.T @ residuals, weights.T @ residual_shares * plda.psi
+
+    between, within, variances = _sum_over_speakers(stats, plda, terms)
+    between[np.diag_indices(plda.dim)] += variances[0]
+    within[np.diag_indices(plda.dim)] += variances[1]
+    within += plda.transform @ stats.within_scatter @ plda.transform.T
     return plda.with_diagonal_space_covariances(
         between / stats.num_speakers, within / stats.num_vectors
     )
@@ -106,15 +120,19 @@ def _simplified_pass(stats: SpeakerStats, plda: Plda) -> Plda:
     # x = V y + noise with y ~ N(0, I) (Dey et al. 2016, equation 1); here V = sqrt(psi) on top.
     rank = plda.rank
     psi = plda.psi[:rank]
-    cross = np.zeros((plda.dim, rank))  # sum over vectors of z E[y]'
-    by_vector, by_speaker = np.zeros((2, rank, rank))  # sums of E[y y']
-    for counts, z in _speaker_blocks(stats, plda):
+
+    def terms(counts: Floats, z: Floats) -> tuple[Floats, ...]:
+        """z E[y]' and E[y y'] summed over vectors, and E[y y'] summed over speakers."""
         variances = 1 / (counts * psi + 1)
         factors = counts * variances * np.sqrt(psi) * z[:, :rank]
         weighted = counts * factors
-        cross += z.T @ weighted
-        by_vector += factors.T @ weighted + np.diag(counts[:, 0] @ variances)
-        by_speaker += factors.T @ factors + np.diag(variances.sum(axis=0))
+        return (
+            z.T @ weighted,
+            factors.T @ weighted + np.diag(counts[:, 0] @ variances),
+            factors.T @ factors + np.diag(variances.sum(axis=0)),
+        )
+
+    cross, by_vector, by_speaker = _sum_over_speakers(stats, plda, terms)
     loadings = np.linalg.solve(by_vector, cross.T).T
     within = plda.transform @ stats.total_cov @ plda.transform.T
     within -= loadings @ cross.T / stats.num_vectors

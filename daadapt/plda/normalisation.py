@@ -24,11 +24,12 @@ class CohortStats:
         """Over the whole cohort (S-norm), or over each vector's `top` highest scores (adaptive)."""
         skipped = len(cohort) - min(top or len(cohort), len(cohort))
         means, deviations = [], []
-        for scores in score_blocks(model, side, cohort):
+        # In float32, the last printed digit would depend on how the trials are split over jobs.
+        for scores in score_blocks(model, side, cohort, np.float64):
             if skipped:
                 scores.partition(skipped, axis=1)
-            means.append(scores[:, skipped:].mean(axis=1, dtype=np.float64))
-            deviations.append(scores[:, skipped:].std(axis=1, dtype=np.float64))
+            means.append(scores[:, skipped:].mean(axis=1))
+            deviations.append(scores[:, skipped:].std(axis=1))
         stats = cls(np.concatenate(means), np.concatenate(deviations))
         if np.any(stats.deviation <= 1e-5 * np.abs(stats.mean)):
             raise DaadaptError(

@@ -46,7 +46,9 @@ def with_length(vectors: Floats, length: float = 1.0) -> Floats:
 
 def apply_chain(chain: Chain, vectors: Floats) -> Floats:
     """The rows of `vectors` after every step, in float64."""
-    result: Floats = np.asarray(vectors, dtype=np.float64)
+    # Subtracting a float64 mean converts them without a pass of its own.
+    converts = bool(chain) and isinstance(chain[0], Subtract) and chain[0].mean.dtype == np.float64
+    result: Floats = vectors if converts else np.asarray(vectors, dtype=np.float64)
     for step in chain:
         result = step(result)
     return result

@@ -20,9 +20,9 @@ from daadapt.threads import parallel_map
 
 SCORES_PER_BLOCK = 2**22
 ENROL_ROWS_PER_TRIAL_BLOCK = 128
-PAIRS_PER_GATHER = 64
+VALUES_PER_GATHER = 150_000
 # A score in a matrix product costs about this share of one whose two rows must be gathered.
-PRODUCT_COST = 1 / 12
+PRODUCT_COST = 1 / 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +87,16 @@ class Scorer:
     def pairs(self, enrol: Side, enrol_rows: Ints, test_rows: Ints) -> Floats:
         u, q, kinds = self._enrol_factors(enrol)
         scores: Floats = q[enrol_rows] + self._test_q[kinds[enrol_rows], test_rows]
-        columns, column_of = np.unique(test_rows, return_inverse=True)
-        if len(columns) * (1 + len(u) * PRODUCT_COST) < len(scores):
+        is_used = np.zeros(len(self._test_z), bool)
+        is_used[test_rows] = True
+        if np.count_nonzero(is_used) * (1 + len(u) * PRODUCT_COST) < len(scores):
+            columns, column_of = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[test_rows]
             for part in blocks(len(columns), SCORES_PER_BLOCK // len(u)):
                 inside = (column_of >= part.start) & (column_of < part.stop)
                 products = u @ self._test_z[columns[part]].T
                 scores[inside] += products[enrol_rows[inside], column_of[inside] - part.start]
         else:
-            for part in blocks(len(scores), PAIRS_PER_GATHER):
+            for part in blocks(len(scores), VALUES_PER_GATHER // max(u.shape[1], 1)):
                 scores[part] += np.vecdot(u[enrol_rows[part]], self._test_z[test_rows[part]])
         return scores
 
@@ -137,9 +139,11 @@ def score_trials(
     return score_sides(model, enrol_side, test_side, enrol_rows, test_rows)
 
 
-def score_blocks(model: Model, enrol: Side, test: Side) -> Iterator[Floats]:
-    """The enrol x test matrix of LLRs, as consecutive float32 blocks of rows."""
-    scorer = Scorer(model, test, enrol.counts, np.float32)
+def score_blocks(
+    model: Model, enrol: Side, test: Side, dtype: DTypeLike = np.float32
+) -> Iterator[Floats]:
+    """The enrol x test matrix of LLRs, as consecutive blocks of rows."""
+    scorer = Scorer(model, test, enrol.counts, dtype)
     row_blocks = blocks(len(enrol), SCORES_PER_BLOCK // len(test))
     return parallel_map(lambda rows: scorer.matrix(enrol[rows]), row_blocks)
 

@@ -11,7 +11,7 @@ from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.errors import DaadaptError
 from daadapt.threads import parallel_map
 
-ROWS_PER_BLOCK = 4096
+ROWS_PER_BLOCK = 2048
 MOST_FLOAT64_MEANS = 2**25
 
 
@@ -26,9 +26,13 @@ class Moments:
     @classmethod
     def of(cls, chunks: Iterable[Floats]) -> Self:
         parts = (chunk[rows] for chunk in chunks for rows in blocks(len(chunk), ROWS_PER_BLOCK))
-        labelled = ((part, np.zeros(len(part), np.intp)) for part in parts)
-        stats = SpeakerStats.of_chunks(labelled, 1)
-        return cls(stats.num_vectors, stats.means[0], stats.within_scatter / stats.num_vectors)
+        counts, means, scatter = [], [], np.zeros(())
+        for count, mean, own_scatter in parallel_map(_centred_scatter, parts):
+            counts.append(count)
+            means.append(mean)
+            scatter = scatter + own_scatter
+        between = np.cov(means, rowvar=False, fweights=counts, bias=True) if len(means) > 1 else 0
+        return cls(sum(counts), np.average(means, 0, counts), scatter / sum(counts) + between)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +121,9 @@ def _summarise(chunk: tuple[Floats, Ints]) -> tuple[Ints, Ints, Floats, Floats]:
     deviations = means[np.searchsorted(speakers, labels)]
     deviations -= vectors
     return speakers, counts, means, deviations.T @ deviations
+
+
+def _centred_scatter(vectors: Floats) -> tuple[int, Floats, Floats]:
+    mean = vectors.mean(axis=0, dtype=np.float64)
+    deviations = vectors - mean
+    return len(vectors), mean, deviations.T @ deviations
