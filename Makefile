@@ -1,4 +1,4 @@
-# Every target sets up what it needs: Python packages in .venv, and Kaldi in .tools.
+# Every target installs the Python packages that it needs in .venv. `kaldi` fills .tools.
 PYTHON ?= python3
 CONDA ?= micromamba
 # Kaldi's folder goes last, since it brings a Python of its own.
@@ -27,7 +27,8 @@ bench: .venv/.bench kaldi
 	.venv/bin/python -m recipes.benchmark.speed $(OPTIONS)
 
 docs: install
-	.venv/bin/python docs/commands.py > docs/commands.md
+	.venv/bin/python docs/commands.py > .venv/commands.md
+	mv .venv/commands.md docs/commands.md
 
 install: .venv/.install
 

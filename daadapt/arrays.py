@@ -1,6 +1,6 @@
 """Names for array types, and cutting arrays into blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,14 @@ def blocks(length: int, size: int) -> Iterator[slice]:
     size = max(size, 1)
     for start in range(0, length, size):
         yield slice(start, min(start + size, length))
+
+
+def numbered(row_blocks: Iterable[Floats]) -> Iterator[tuple[slice, Floats]]:
+    """Consecutive blocks of a matrix, each with the rows that it covers."""
+    start = 0
+    for block in row_blocks:
+        yield slice(start, start + len(block)), block
+        start += len(block)
 
 
 def sum_by_label(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Floats]:

@@ -9,10 +9,11 @@ from daadapt.errors import DaadaptError
 NULL_VARIANCE = 1e-10
 
 
-def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
+def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats]:
     """Diagonalise two symmetric matrices at once; `reference` must be positive definite.
 
-    Returns (T, its inverse, e) with T reference T' = I and T other T' = diag(e), e descending.
+    Returns T and e, descending, with T reference T' = I and T other T' = diag(e). The inverse of T
+    is therefore reference T'.
     """
     try:
         root = np.linalg.cholesky(reference)
@@ -23,8 +24,7 @@ def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats, Float
         ) from error
     whitener = _invert_lower_triangle(root)
     values, axes = np.linalg.eigh(whitener @ other @ whitener.T)
-    axes = np.ascontiguousarray(axes[:, ::-1])
-    return axes.T @ whitener, root @ axes, values[::-1].copy()
+    return (axes.T @ whitener)[::-1].copy(), values[::-1].copy()
 
 
 def from_axes(axes: Floats, variances: Floats) -> Floats:

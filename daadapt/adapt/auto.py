@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 FEWEST_VECTORS_TO_CLUSTER = 40
 # Clusters earn no trust at the first gap, which speakerless data reach, and all at the second.
 GAP_RANGE = (0.01, 0.03)
-# The mean's sampling error assumes at least this many vectors a speaker, found or not.
+CERTAIN_GAP_RANGE = (0.03, 0.08)
+# Sampling errors assume at least this many vectors a speaker, found or not.
 LEAST_SPEAKER_SIZE = 10
 LEAST_ALPHA = 0.05  # a smaller one is not worth its risk
 
@@ -36,7 +37,6 @@ LEAST_ALPHA = 0.05  # a smaller one is not worth its risk
 class Settings:
     """The constants of `adapt`, named so that the accuracy benchmark can vary them."""
 
-    screen: bool = True
     speaker_size_for_excess: float = 5.0  # a larger one counts less variance as the channel's
     temperature: float = 1.6  # real vectors are not Gaussian, so PLDA's odds are too sure
     sweeps: int = 4
@@ -54,11 +54,10 @@ def adapt(model: Model, vectors: Floats, settings: Settings = DEFAULT_SETTINGS) 
     vectors = vectors[value_order(vectors)]
     random = np.random.default_rng(0)
     notes: dict[str, Any] = {"method": "auto", "vectors": len(vectors)}
-    if settings.screen:
-        vectors = _screened(model, vectors, random, notes)
+    vectors = _screened(model, vectors, random, notes)
 
     labels: Ints = np.arange(len(vectors))
-    trust = 0.0
+    gap = 0.0
     if len(vectors) >= FEWEST_VECTORS_TO_CLUSTER:
         centred = model.recentred(vectors)
         points = centred.preprocess(vectors)
@@ -67,24 +66,27 @@ def adapt(model: Model, vectors: Floats, settings: Settings = DEFAULT_SETTINGS) 
         u *= cross_scale(cautious.psi[: cautious.rank])
         labels, gap = gap_clusters(with_length(u), random)
         del points, u
-        trust = float(np.interp(gap, GAP_RANGE, (0, 1))) if labels.any() else 0.0
         notes |= {"gap": round(gap, 4), "first_clusters": int(labels.max()) + 1}
         log.info(
             "Ward's linkage gives %d clusters, which explain %.1f%% more variance than chance",
             *(labels.max() + 1, 100 * gap),
         )
 
-    speaker_size = max(float(np.bincount(labels)[labels].mean()), LEAST_SPEAKER_SIZE)
-    weight = mean_weight(model.plda, moments_of(model, vectors), speaker_size)
+    speaker_size = float(np.bincount(labels)[labels].mean())
+    before = moments_of(model, vectors)
+    # A few unclear clusters are broad groups such as the genders, which leave the mean well known.
+    certain_size = speaker_size * float(np.interp(gap, CERTAIN_GAP_RANGE, (0, 1)))
+    weight = mean_weight(model.plda, before, max(certain_size, LEAST_SPEAKER_SIZE))
     log.info("%.0f%% of the mean's shift is beyond chance; moving it that far", 100 * weight)
     model = model.recentred(vectors, weight)
     points = model.preprocess(vectors)
     data = Moments.of([points])
-    plda = replace(model.plda, mean=weight * data.mean + (1 - weight) * model.plda.mean)
+    plda = replace(model.plda, mean=data.mean - (1 - weight) * (before.mean - model.plda.mean))
 
     shrinkage = model.notes.get("training", {}).get("shrinkage", 0.0)
+    trust = float(np.interp(gap, GAP_RANGE, (0, 1)))
     alpha = trust * covariance_weight(
-        plda, data, speaker_size, shrinkage, settings.vectors_per_dimension
+        plda, data, max(speaker_size, LEAST_SPEAKER_SIZE), shrinkage, settings.vectors_per_dimension
     )
     alpha *= alpha >= LEAST_ALPHA
     notes |= {"mean_weight": round(weight, 4), "trust": round(trust, 4), "alpha": round(alpha, 4)}
@@ -96,8 +98,8 @@ def adapt(model: Model, vectors: Floats, settings: Settings = DEFAULT_SETTINGS) 
         log.info("the covariances differ little more than by chance, so only the mean is adapted")
     else:
         log.warning(
-            "these %d vectors do not support clustering (too few, or no speaker seems to recur), "
-            "so only the mean is adapted",
+            "these %d vectors do not support clustering (too few, or speakers do not clearly "
+            "recur), so only the mean is adapted",
             len(vectors),
         )
     return replace(model, plda=plda, notes={**model.notes, "adaptation": notes})
@@ -126,8 +128,9 @@ def _screened(
     model: Model, vectors: Floats, random: np.random.Generator, notes: dict[str, Any]
 ) -> Floats:
     z = Side.of(replace(model, scoring=ScoringMode.TEXTBOOK), vectors).z.astype(np.float32)
-    distinct = np.flatnonzero(~is_copy(z))
-    kept = distinct[~is_surplus(z[distinct], model.plda.psi[: model.plda.rank], random)]
+    psi = model.plda.psi[: model.plda.rank]
+    distinct = np.flatnonzero(~is_copy(z, psi))
+    kept = distinct[~is_surplus(z[distinct], psi, random)]
     notes |= {"copies": len(z) - len(distinct), "crowded": len(distinct) - len(kept)}
     if notes["copies"]:
         log.info("leaving out %d vectors that are all but copies of others", notes["copies"])
@@ -140,7 +143,7 @@ def _with_excess_as_channel(
     plda: Plda, data: Moments, settings: Settings, notes: dict[str, Any]
 ) -> Plda:
     """The model for the first clustering, which must not take a new channel for speakers."""
-    _, axes, ratios = diagonalise(plda.total_cov, data.cov)
+    to_axes, ratios = diagonalise(plda.total_cov, data.cov)
     # The largest ratio that sampling alone gives (Marchenko and Pastur).
     by_chance = (1 + np.sqrt(settings.speaker_size_for_excess * plda.dim / data.count)) ** 2
     notes["excess_directions"] = int(np.sum(ratios > by_chance))
@@ -148,7 +151,7 @@ def _with_excess_as_channel(
         "%d directions have over %.1f times the model's variance; taking that as noise at first",
         *(notes["excess_directions"], by_chance),
     )
-    excess = from_axes(axes, np.maximum(ratios - by_chance, 0))
+    excess = from_axes(plda.total_cov @ to_axes.T, np.maximum(ratios - by_chance, 0))
     return Plda.from_covariances(data.mean, plda.between_cov, plda.within_cov + excess)
 
 

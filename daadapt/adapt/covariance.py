@@ -22,6 +22,8 @@ def adapt_by_covariance(
     model: Model, vectors: Floats, update: Callable[[Plda, Moments], Plda]
 ) -> Model:
     """Recentre on the raw in-domain vectors, then apply one of the updates below."""
+    if len(vectors) < 2:
+        raise DaadaptError("one vector has no covariance; give the whole in-domain set")
     model = model.recentred(vectors)
     return replace(model, plda=update(model.plda, moments_of(model, vectors)))
 
@@ -51,9 +53,9 @@ def aplda(
 
 def coral(plda: Plda, data: Moments, mean_diff_scale: float = 1.0) -> Plda:
     """Recolour the model with A = Ci^1/2 Co^-1/2, so that its total covariance becomes Ci."""
-    if data.count <= plda.dim:
+    if data.count < 2 * plda.dim:
         raise DaadaptError(
-            f"CORAL needs more vectors ({data.count}) than dimensions ({plda.dim}); "
+            f"CORAL needs at least {2 * plda.dim} vectors, two a dimension, not {data.count}; "
             "use --method auto"
         )
     inverse = symmetric_power(plda.total_cov, 0.5) @ symmetric_power(
@@ -78,8 +80,8 @@ def fda(plda: Plda, data: Moments) -> Plda:
 
     With Co^-1/2 Ci Co^-1/2 = U diag(e) U', it maps x to Co^1/2 U max(e, 1)^1/2 U' Co^-1/2 x.
     """
-    to_axes, axes, ratios = diagonalise(plda.total_cov, data.cov)
-    inverse = (axes / np.sqrt(np.maximum(ratios, 1))) @ to_axes
+    to_axes, ratios = diagonalise(plda.total_cov, data.cov)
+    inverse = (plda.total_cov @ to_axes.T / np.sqrt(np.maximum(ratios, 1))) @ to_axes
     return Plda(data.mean, plda.transform @ inverse, plda.psi)
 
 
@@ -97,5 +99,5 @@ def _excess(reference: Floats, other: Floats) -> Floats:
     """
     total = reference + other
     total += 1e-12 * np.trace(total) / len(total) * np.eye(len(total))
-    _, axes, share = diagonalise(total, other)
-    return from_axes(axes, np.maximum(2 * share - 1, 0))
+    to_axes, share = diagonalise(total, other)
+    return from_axes(total @ to_axes.T, np.maximum(2 * share - 1, 0))

@@ -1,7 +1,7 @@
 """Choosing in-domain vectors that stand for the domain: no copies, and no one speaker's crowd.
 
-Both are found by distance in the unadapted model's diagonal space, which a shift of the domain's
-mean hardly changes. There a speaker's vectors differ by a variance of 2 in each dimension.
+Both are found by distance in the unadapted model's diagonal space, where a speaker's vectors differ
+by a variance of 2 in each dimension. Recentring first would hide a crowd at the origin.
 """
 
 import numpy as np
@@ -20,18 +20,20 @@ CROWDED_QUANTILE = 0.85
 UNTHINNED_SHARE = 0.1
 
 
-def is_copy(z: Floats) -> Bools:
+def is_copy(z: Floats, psi: Floats) -> Bools:
     """Whether each row is far closer to an earlier one than two real utterances are."""
     points = z[:, :COPY_DIMENSIONS] - z[:, :COPY_DIMENSIONS].mean(axis=0)
     count, dim = points.shape
     # In few dimensions, chance alone brings vectors close. This is chi-squared's lower tail bound.
     share = min(COPY_DISTANCE, (1e-3 / count) ** (2 / dim) / np.e)
+    # A far domain, or vectors of another scale, may be squeezed together as a whole.
+    share *= min(1, points.var(axis=0).sum() / (1 + psi[:dim]).sum())
     left, right = _nearness_factors(points)
 
     def check(block: slice) -> Bools:
         nearness = left[block] @ right[: block.stop].T
         nearness[:, block][np.triu_indices(len(nearness))] = -np.inf
-        copies: Bools = nearness.max(axis=1) >= -share * dim
+        copies: Bools = nearness.max(axis=1) >= -share * dim - 1e-12
         return copies
 
     return np.concatenate(list(parallel_map(check, blocks(count, ROWS_PER_BLOCK))))

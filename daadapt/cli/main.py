@@ -48,6 +48,9 @@ def run() -> None:
     # own threads, and from other jobs on a shared machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.set_threshold(100_000)  # imports and id lists make many objects and no garbage
+    # Once glibc has freed a block this large, it reuses the memory of smaller ones instead of
+    # faulting it in anew for every temporary array (mallopt(3), the dynamic threshold).
+    bytes(31 << 20)
     try:
         main()
     finally:

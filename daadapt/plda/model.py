@@ -28,7 +28,7 @@ class Plda:
 
     @classmethod
     def from_covariances(cls, mean: Floats, between_cov: Floats, within_cov: Floats) -> Self:
-        transform, _, psi = diagonalise(within_cov, between_cov)
+        transform, psi = diagonalise(within_cov, between_cov)
         # Exact zeros, so that a low-rank model keeps its rank.
         return cls(mean, transform, np.where(psi > 1e-12 * max(psi[0], 0), psi, 0.0))
 
@@ -75,7 +75,8 @@ class ScoringMode(StrEnum):
 class Model:
     """A back end that scores raw vectors: preprocessing, then a PLDA in the chain's output space.
 
-    `notes` says how the model was made, in values that JSON can hold. It never affects a score.
+    `notes` says how the model was made, in values that JSON can hold. Scoring ignores it;
+    `adapt` reads the training shrinkage from it.
     """
 
     plda: Plda

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Floats, Ints, numbered
 from daadapt.errors import DaadaptError
 from daadapt.plda.model import Model
 from daadapt.plda.scoring import Side, score_blocks
@@ -52,8 +52,6 @@ def normalise_blocks(
     row_blocks: Iterable[Floats], enrol: CohortStats, test: CohortStats
 ) -> Iterator[Floats]:
     """The same for consecutive blocks of rows of the whole matrix."""
-    start, columns = 0, np.arange(len(test.mean))
-    for block in row_blocks:
-        rows = np.arange(start, start + len(block))[:, None]
-        yield normalise_trials(block, enrol, test, rows, columns).astype(block.dtype)
-        start += len(block)
+    rows, columns = np.arange(len(enrol.mean))[:, None], np.arange(len(test.mean))
+    for place, block in numbered(row_blocks):
+        yield normalise_trials(block, enrol, test, rows[place], columns).astype(block.dtype)

@@ -71,7 +71,7 @@ class _TrainingSet:
         return SpeakerStats.of_chunks(self.chunks(chain), len(self.counts))
 
     def sample(self, chain: Chain) -> tuple[Floats, Ints]:
-        """All vectors after `chain` or, from a large set, some vectors of some speakers."""
+        """All vectors after `chain` or, from a large set, a seeded sample of rows."""
         rows = np.flatnonzero(self._labelled)
         if len(rows) > MOST_VALIDATION_VECTORS:
             random = np.random.default_rng(0)
@@ -136,7 +136,12 @@ def _whitener_and_lda(data: _TrainingSet, options: TrainingOptions) -> Floats | 
     if raw is not None and options.lda_dim:
         projection = _lda(raw, options.lda_dim)
     if options.whiten_on is not None:
-        cov = options.whiten_on.cov
+        cov, count = options.whiten_on.cov, options.whiten_on.count
+        if count < (least := 2 * len(cov if projection is None else projection)):
+            raise DaadaptError(
+                f"{count} vectors are too few to whiten on; give at least {least}, two a "
+                "dimension, or do not whiten"
+            )
     elif raw is not None and options.whiten:
         cov = raw.total_cov
     else:
@@ -163,8 +168,13 @@ def _lda(stats: SpeakerStats, dim: int) -> Floats:
     scarcity = min(1, (white.dim / max(stats.num_vectors - stats.num_speakers, 1)) ** 2)
     ridge = (whitener * np.diag(stats.within_scatter)) @ whitener.T
     within_cov = (white.within_scatter + scarcity * ridge) / white.num_vectors
-    directions, _, _ = diagonalise(within_cov + 1e-9 * np.eye(white.dim), white.between_scatter)
-    return directions[: _capped("LDA dimension", dim, white)] @ whitener
+    directions, _ = diagonalise(within_cov + 1e-9 * np.eye(white.dim), white.between_scatter)
+    if (kept := _capped("LDA dimension", dim, white)) < 2:
+        raise DaadaptError(
+            "length normalisation leaves nothing of one dimension; give LDA at least two "
+            "dimensions and three speakers, or leave it out"
+        )
+    return directions[:kept] @ whitener
 
 
 def _capped(name: str, wanted: int, stats: SpeakerStats) -> int:

@@ -153,11 +153,9 @@ def adapt(size: Size) -> Iterator[Row]:
 
 
 def auto(size: Size) -> Iterator[Row]:
-    ours = timed(f"daadapt adapt {model(size, 'default')} {_in_domain(size)} ours")
-    if size.name == "challenge":
+    if size.of(36_470) <= MOST_FASTCLUSTER_VECTORS:
+        ours = timed(f"daadapt adapt {model(size, 'default')} {_in_domain(size)} ours")
         yield Row("`adapt`", ours, FASTCLUSTER, _fastcluster(size), 0.5, 2000)
-    else:
-        yield Row("`adapt`", ours)
 
 
 def _scored_key(size: Size) -> tuple[str, str, str]:

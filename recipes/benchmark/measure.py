@@ -52,7 +52,7 @@ class Row:
         ratio = self.theirs.seconds / self.ours.seconds if self.theirs else None
         targets = []
         if self.least_ratio and ratio:
-            targets.append(f"{self.least_ratio:.2g} x" + _verdict(ratio >= self.least_ratio))
+            targets.append(f"{self.least_ratio:.3g} x" + _verdict(ratio >= self.least_ratio))
         if self.most_megabytes:
             fits = self.ours.megabytes < self.most_megabytes
             targets.append(f"{self.most_megabytes:,.0f} MB" + _verdict(fits))

@@ -97,3 +97,23 @@ def test_tiny_sets_give_a_usable_model(rng, size, identical, dim):
     adapted = adapt(model, vectors).plda
     assert np.isfinite(adapted.mean).all()
     assert np.linalg.eigvalsh(adapted.within_cov).min() > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_single_utterances_still_move_the_mean(seed):
+    rng = np.random.default_rng(seed)
+    plda = random_plda(rng, 50)
+    model = train_model(*draw(rng, plda, [5] * 200))
+    vectors = draw(rng, plda, [1] * 300)[0] + rng.normal(size=50)
+    adapted = adapt(model, vectors)
+    assert adapted.notes["adaptation"]["mean_weight"] > 0.9
+    assert np.abs(adapted.chain[0].mean - vectors.mean(axis=0)).max() < 0.2
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(10, 1), (0, 0.05)])
+def test_a_squeezed_set_is_not_taken_for_copies(rng, shift, scale):
+    plda = random_plda(rng, 50)
+    model = train_model(*draw(rng, plda, [5] * 200)) if shift else Model(plda)
+    vectors = scale * draw(rng, plda, [8] * 60)[0] + shift * rng.normal(size=50)
+    with_copies = np.vstack([vectors, vectors[:7]])
+    assert adapt(model, with_copies).notes["adaptation"]["copies"] == 7

@@ -68,5 +68,5 @@ def test_a_matching_domain_changes_nothing_even_at_low_rank(rng, update):
 
 
 def test_coral_refuses_a_singular_sample(plda, moments):
-    with pytest.raises(DaadaptError, match=r"more vectors \(5\) than dimensions \(6\)"):
+    with pytest.raises(DaadaptError, match="at least 12 vectors"):
         coral(plda, Moments(5, moments.mean, moments.cov))

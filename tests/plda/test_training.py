@@ -185,3 +185,11 @@ def test_lda_finds_scikit_learns_subspace(rng):
     ours = train_model(vectors, labels, TrainingOptions(lda_dim=3)).chain[1].matrix
     theirs = LinearDiscriminantAnalysis(solver="eigen").fit(vectors, labels).scalings_[:, :3].T
     assert_allclose(np.linalg.pinv(ours) @ ours, np.linalg.pinv(theirs) @ theirs, atol=1e-2)
+
+
+def test_preprocessing_that_would_ruin_the_model_is_refused(rng):
+    vectors, labels = draw(rng, random_plda(rng, 8), [10] * 20)
+    with pytest.raises(DaadaptError, match="10 vectors are too few to whiten on"):
+        train_model(vectors, labels, TrainingOptions(whiten_on=Moments.of([vectors[:10]])))
+    with pytest.raises(DaadaptError, match="nothing of one dimension"):
+        train_model(vectors, labels, TrainingOptions(lda_dim=1))
