@@ -17,6 +17,8 @@ from daadapt.calibration import (
     fit_tied_gaussians,
 )
 from daadapt.calibration.mixture import MOST_TARGET_SHARE
+from daadapt.calibration.pseudo_speakers import implied_points
+from daadapt.cluster.gap import gap_clusters
 from daadapt.cluster.order import value_order
 from daadapt.cluster.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError, blaming
@@ -24,6 +26,7 @@ from daadapt.io.ids import positions
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.specifiers import Source, parse_source
 from daadapt.io.trials import read_scored_key, read_scores
+from daadapt.plda.preprocessing import with_length
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,9 @@ Learned: TypeAlias = tuple[Calibration, dict[str, Any]]  # with notes for the fi
 MOST_CLUSTERED = 12_000  # utterances; their matrix takes 0.6 GB
 LEAST_SAMPLED_SHARE = 0.25  # a sparser sample leaves too few utterances of each speaker
 MOST_REFITTED_SCORES = 2**22
+MOST_LANDMARKS = 512
+GAP_SAMPLE = 2000
+LEAST_GAP = 0.01  # speakerless data reach this much
 REMEDY = (
     "give --key, or calibrate on the square matrix that score-matrix writes for one set of "
     "in-domain vectors against itself"
@@ -106,7 +112,21 @@ def _from_pseudo_speakers(matrix: ScoreMatrix, prior: float) -> Learned:
     log.info("clustered %d utterances into %d pseudo-speakers", len(kept), count)
     with blaming(matrix.name):
         calibration = fit_pseudo_speakers(sample, rows, clustering.dendrogram.cut(count), prior)
+        points = implied_points(sample[:MOST_LANDMARKS], rows[:MOST_LANDMARKS])
+        _require_recurring_speakers(points[np.searchsorted(kept, order[: len(kept)])])
     return calibration, {"method": "pseudo-speakers", "prior": prior, "clusters": count}
+
+
+def _require_recurring_speakers(points: Floats) -> None:
+    """The points are in a random order. A sample usually settles it, and is quicker."""
+    for count in sorted({min(GAP_SAMPLE, len(points)), len(points)}):
+        _, gap = gap_clusters(with_length(points[:count]), np.random.default_rng(0))
+        if gap >= LEAST_GAP:
+            return
+    raise DaadaptError(
+        f"no speaker seems to recur among these {len(points)} utterances, so there are no targets "
+        "to learn from; score a set with several utterances a speaker, or give --key"
+    )
 
 
 def _listed_scores(source: Source) -> Floats:

@@ -97,6 +97,17 @@ def test_a_large_matrix_is_sampled(run, fails, rng, tmp_path, monkeypatch):
     assert "at most 200" in fails("calibrate", tmp_path / "m.h5", "-")
 
 
+@pytest.mark.parametrize(("self_score", "cause"), [(0, "seems to recur"), (900, "too little")])
+def test_pseudo_speakers_need_speakers_that_recur(run, fails, rng, tmp_path, self_score, cause):
+    ids, vectors = [f"u{n}" for n in range(300)], rng.standard_normal((300, 20))
+    strangers = -np.square(vectors[:, None] - vectors).sum(axis=2)
+    for name, scores in [("strangers.h5", strangers), ("speakers.h5", skewed_matrix(rng))]:
+        np.fill_diagonal(scores, self_score)
+        write_matrix(tmp_path / name, ids, ids, [scores])
+    assert cause in fails("calibrate", tmp_path / "strangers.h5", "-")
+    assert learned(run, tmp_path / "speakers.h5")["method"] == "pseudo-speakers"
+
+
 def test_constant_scores_are_refused_and_nothing_is_written(fails, tmp_path):
     ids = [f"u{n}" for n in range(99)]
     write_matrix(tmp_path / "m.h5", ids, ids, [np.ones((99, 99))])
