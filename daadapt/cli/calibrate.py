@@ -57,7 +57,9 @@ def command(
     from daadapt.calibration import bayes_threshold
     from daadapt.cli.calibrating import learn_with_key, learn_without_labels
     from daadapt.io.calibrations import write_calibration
+    from daadapt.io.overwriting import keep_trials
 
+    keep_trials(calibration, "give it as --key, and name a file for the calibration")
     if key:
         learned, notes = learn_with_key(scores, key, prior)
     else:

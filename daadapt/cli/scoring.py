@@ -12,6 +12,7 @@ from daadapt.errors import blaming
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_counts, read_groups
 from daadapt.io.matrices import write_matrix
+from daadapt.io.overwriting import keep_trials
 from daadapt.io.trials import read_trials, write_scores
 from daadapt.io.vectors import Vectors
 from daadapt.plda.model import Model, ScoringMode
@@ -48,6 +49,7 @@ class ScoringJob:
 
     def score_list(self, trials_name: str, scores_name: str) -> int:
         trials = read_trials(trials_name)
+        keep_trials(scores_name, "give the trials first, and the file for the scores last")
         test_rows = self._rows(trials.test_ids, self.test, trials_name)
         if self._sides_are_alike:
             # One set serves both sides, so each vector is transformed once.
@@ -67,6 +69,7 @@ class ScoringJob:
         return len(scores)
 
     def score_all(self, scores_name: str) -> int:
+        keep_trials(scores_name, "name a file for the scores after it", self.read(self.test).ids)
         enrol_ids, enrol = self._enrolled()
         test = enrol if self._sides_are_alike else self._side(self.test)
         row_blocks = score_blocks(self.model, enrol, test)

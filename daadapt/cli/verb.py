@@ -71,13 +71,17 @@ class Verb(click.Command):
 
 
 def given(*names: str) -> list[str]:
-    """Of these parameters of the running verb, the ones that the user set, as they are typed."""
+    """Of these parameters of the running verb, the ones that the user set, as they are typed.
+
+    Turning off a switch that is off by default sets nothing.
+    """
     ctx = click.get_current_context()
     return [
         parameter.opts[0]
         for parameter in ctx.command.params
         if parameter.name in names
         and ctx.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE
+        and not (parameter.default is False and ctx.params[parameter.name] is False)
     ]
 
 

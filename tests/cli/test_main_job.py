@@ -153,3 +153,35 @@ def test_a_mistake_is_named_and_leaves_no_output(fails, tmp_path, command, culpr
 def test_an_input_is_never_replaced(fails):
     assert VECTORS in fails("train-plda", LABELS, VECTORS, VECTORS)
     assert len(read_vectors(VECTORS).ids) == 200
+
+
+@pytest.mark.parametrize("labels", [("", ""), (" target", " nontarget")])
+def test_trials_survive_a_forgotten_output(run, fails, tmp_path, labels):
+    trials, text = tmp_path / "list", "utt00000 utt00001{}\nutt00000 utt00009{}\n".format(*labels)
+    trials.write_text(text)
+    assert "holds trials" in fails("score-matrix", "plda.h5", VECTORS, VECTORS, trials)
+    assert trials.read_text() == text
+
+
+def test_a_key_is_never_replaced_but_old_scores_are(run, fails, tmp_path):
+    scoring, key = ("score-matrix", "plda.h5", VECTORS, VECTORS), tmp_path / "key"
+    key.write_text("utt00000 utt00001 target\nutt00000 utt00009 nontarget\n")
+    for trials in [key], [key], [], [], [key]:
+        run(*scoring, *trials, "scores")
+    assert "holds trials" in fails(*scoring, "scores", key)
+    assert "--key" in fails("calibrate", "scores", key)
+
+
+def test_a_switch_that_is_turned_off_conflicts_with_nothing(run):
+    run("train-plda", "--whiten=false", "--whiten-on", VECTORS, LABELS, VECTORS, "white.h5")
+    assert_allclose(
+        read_model("white.h5")[0].chain[0].mean, read_vectors(VECTORS).values.mean(axis=0), 1e-4
+    )
+
+
+def test_swapping_the_sides_keeps_the_score(run, tmp_path):
+    (tmp_path / "both").write_text("utt00000 utt00009\nutt00009 utt00000\n")
+    for mode in "--normalize-length=false", "--normalize-length", "--simple-length-normalization":
+        arguments = "plda.h5", VECTORS, f"ark:{VECTORS}", tmp_path / "both", "-"
+        forward, backward = listed(run("score-matrix", mode, *arguments))
+        assert forward == pytest.approx(backward, rel=1e-6)
