@@ -111,6 +111,12 @@ def read_matrices(specifier: Name, *, allow_commands: bool = False) -> Iterator[
                     raise reader.error("some pairs have no score, but a whole matrix is needed")
             yield _with_ids(source, row_ids, column_ids, partial(_hdf5_blocks, source))
             return
+        is_declared = source.kind or source.name.endswith(".scp")
+        if scanner.peek(1) and not (is_declared or is_archive(scanner) or looks_like_scp(scanner)):
+            raise DaadaptError(
+                f"{source} is not a matrix of scores; run score-matrix without trials, or give a "
+                "list of every pair to `daadapt convert LIST matrix.h5`"
+            )
         entries = read_entries(scanner, source, read_array, allow_commands)
         if (first := next(entries, None)) is None:
             raise DaadaptError(f"{source} holds no scores; check the step that made it")

@@ -20,6 +20,10 @@ from daadapt.io.streams import is_command, is_plain_file, note_input, split_offs
 
 log = logging.getLogger(__name__)
 
+_RELATIVE_HINT = (
+    " (paths in an scp file start from the current folder; if this is another kind of file, check "
+    "the order of the arguments)"
+)
 _BYTES_PER_BATCH = 1 << 17
 _LARGEST_GAP = 4096  # reading this many bytes in vain costs less than another system call
 _KEY = r"([^\0- \udc80-\udcff]++)[ \t]++"  # the surrogates stand for bytes that are not UTF-8
@@ -115,7 +119,7 @@ class ScpReader:
 def _describe(error: Exception, place: str) -> str:
     if not isinstance(error, OSError):
         return str(error)
-    hint = "" if os.path.isabs(place) else " (paths in an scp file start from the current folder)"
+    hint = "" if os.path.isabs(place) else _RELATIVE_HINT
     return f"cannot read {place[:300]!r}: {error.strerror}{hint}"
 
 

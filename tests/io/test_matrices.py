@@ -54,6 +54,8 @@ def test_kaldis_matrices_have_no_ids(kaldi, source):
 def test_a_list_is_not_a_matrix(text):
     Path("list").write_text(text)
     assert not is_matrix_file("list")
+    with pytest.raises(DaadaptError, match="not a matrix of scores"):
+        list(read_matrices("list"))
 
 
 @pytest.mark.parametrize(
