@@ -11,7 +11,7 @@ from daadapt.adapt.rounds import Rounds
 from daadapt.adapt.screening import is_copy, is_surplus
 from daadapt.adapt.weights import covariance_weight, mean_weight
 from daadapt.arrays import Floats, Ints, sum_by_label
-from daadapt.cluster.gap import gap_clusters
+from daadapt.cluster.gap import SPEAKERLESS_GAP, gap_clusters
 from daadapt.cluster.gibbs import redraw_labels
 from daadapt.cluster.order import value_order
 from daadapt.linalg import diagonalise, from_axes
@@ -25,8 +25,8 @@ from daadapt.plda.statistics import Moments
 log = logging.getLogger(__name__)
 
 FEWEST_VECTORS_TO_CLUSTER = 40
-# Clusters earn no trust at the first gap, which speakerless data reach, and all at the second.
-GAP_RANGE = (0.01, 0.03)
+# Clusters earn no trust at the first gap and all at the second.
+GAP_RANGE = (SPEAKERLESS_GAP, 0.03)
 CERTAIN_GAP_RANGE = (0.03, 0.08)
 # Sampling errors assume at least this many vectors a speaker, found or not.
 LEAST_SPEAKER_SIZE = 10

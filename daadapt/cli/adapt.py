@@ -19,6 +19,13 @@ OPTIONS_OF_METHOD = {
     "coral+": ("mean_diff_scale",),
     "fda": (),
 }
+# The values of --stop and --similarity that each clusterer cannot take.
+UNSUITED = {
+    "average": ("nmi",),
+    "vector-average": ("nmi",),
+    "ward": ("nmi", "calibration"),
+    "ib": ("calibration", "plda"),
+}
 SCALE = Number(0, 1e6)
 
 
@@ -37,7 +44,7 @@ SCALE = Number(0, 1e6)
 )
 @click.option(
     "--clusterer",
-    type=click.Choice(["average", "vector-average", "ward", "ib"]),
+    type=click.Choice(list(UNSUITED)),
     default="average",
     help="interpolate without labels: a linkage of cluster-ahc, or cluster-ib.",
 )
@@ -95,16 +102,27 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
     if settings["labels"]:
         reject(*CLUSTERING_OPTIONS, because="with --labels")
     at_most_one(*STOP_OPTIONS)
-    if settings["clusterer"] == "ib" and settings["similarity"] == "plda":
-        raise click.UsageError("--clusterer ib takes --similarity cosine or plda-vector.")
+    clusterer = settings["clusterer"]
+    for name in "stop", "similarity":
+        if settings[name] in UNSUITED[clusterer]:
+            reject(name, because=f"to --clusterer {clusterer} with the value {settings[name]}")
+    if clusterer == "ib":
+        reject("threshold", because="to --clusterer ib")
+
+    unused: tuple[str, ...] = CLUSTERING_OPTIONS if settings["labels"] else ()
+    if given("num_clusters", "threshold"):
+        unused = ("stop",)
+    options = {name: settings[name] for name in OPTIONS_OF_METHOD[method] if name not in unused}
 
     import logging
 
-    from daadapt.cli.adapting import adapt_by
+    from daadapt.cli.jobs.adapt import adapt_by
     from daadapt.errors import blaming
     from daadapt.io.models import ModelFormat, read_model, write_model
+    from daadapt.io.overwriting import check_outputs
     from daadapt.io.vectors import read_vectors
 
+    check_outputs(adapted)
     back_end, model_format = read_model(model)
     if model_format is ModelFormat.HDF5:
         reject("binary", because=f"to {model}, which is not a Kaldi model")
@@ -112,6 +130,6 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
         model_format = ModelFormat.KALDI if settings["binary"] else ModelFormat.KALDI_TEXT
     data = read_vectors(vectors, allow_commands=settings["allow_commands"], dim=back_end.input_dim)
     with blaming(f"cannot adapt to {vectors}"):
-        result = adapt_by(method, settings, back_end, data)
+        result = adapt_by(method, options, back_end, data)
     write_model(adapted, result, model_format)
     logging.getLogger(__name__).info("adapted by method %s; wrote %s", method, adapted)

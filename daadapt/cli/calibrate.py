@@ -47,6 +47,8 @@ def command(
     """
     if method in ("tied-gaussians", "pseudo-speakers"):
         reject("key", because=f"to --method {method}, which uses no labels")
+    if key:
+        reject("allow_commands", because="with --key; convert the scores first")
     if method == "logistic" and not key:
         raise click.UsageError("--method logistic needs --key.")
     if not key and method != "pseudo-speakers":
@@ -55,7 +57,7 @@ def command(
     import logging
 
     from daadapt.calibration import bayes_threshold
-    from daadapt.cli.calibrating import learn_with_key, learn_without_labels
+    from daadapt.cli.jobs.calibrate import learn_with_key, learn_without_labels
     from daadapt.io.calibrations import write_calibration
     from daadapt.io.overwriting import keep_trials
 

@@ -108,7 +108,7 @@ def command(source: str, rest: tuple[str, ...], **settings: Any) -> None:
     _check_stop_options(settings, is_kaldi_form)
     _check_scan_options(settings)
 
-    from daadapt.cli.ahc_job import AhcJob
+    from daadapt.cli.jobs.cluster_ahc import AhcJob
 
     job = AhcJob(source, **settings)
     if rest:

@@ -69,14 +69,14 @@ def command(
     import logging
     import os
 
-    from daadapt.cli.conversion import (
+    from daadapt.cli.jobs.convert import (
         Output,
         convert_model,
         convert_scores,
         convert_trials,
         convert_vectors,
     )
-    from daadapt.cli.scoring import with_kaldi_rescaling
+    from daadapt.cli.jobs.score_matrix import with_kaldi_rescaling
     from daadapt.errors import DaadaptError
     from daadapt.io.foreign_models import import_model
     from daadapt.io.identify import Kind, identify

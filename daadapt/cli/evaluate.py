@@ -104,7 +104,7 @@ def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any
         reject(*options, because="with --clusters")
         report, table = _evaluate_clusters(scores, key)
     else:
-        from daadapt.cli.evaluate_scores import Request, evaluate_scores
+        from daadapt.cli.jobs.evaluate import Request, evaluate_scores
 
         if not options["draws"] and not options["compare"]:
             reject("utt2spk", "confidence", "seed", because="without --bootstrap or --compare")

@@ -69,6 +69,8 @@ def command(
     *positional_trials, scores = last
     if len(positional_trials) + len(given("trials")) > 1:
         raise click.UsageError("give one list of trials, as --trials or just before SCORES.")
+    if "" in positional_trials:
+        raise click.UsageError("TRIALS is an empty word; name the list, or leave it out.")
     trials = trials or next(iter(positional_trials), None)
     if not spk2utt:
         reject("enrolment", because="without --spk2utt")
@@ -82,7 +84,7 @@ def command(
     import logging
     from functools import cache
 
-    from daadapt.cli.scoring import ScoringJob, with_kaldi_rescaling
+    from daadapt.cli.jobs.score_matrix import ScoringJob, with_kaldi_rescaling
     from daadapt.io.calibrations import read_calibration
     from daadapt.io.models import read_model
     from daadapt.io.vectors import Vectors, read_vectors

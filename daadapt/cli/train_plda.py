@@ -26,7 +26,8 @@ from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, reject
     "--shrinkage",
     type=Number(0, 1),
     show_default="cross-validated",
-    help="How far to pull both covariances toward a multiple of the identity.",
+    help="How far to pull both covariances toward a multiple of the identity. A given amount also "
+    "keeps the textbook scoring mode.",
 )
 @click.option("--num-em-iters", type=click.IntRange(1), default=10, help="Passes of EM.")
 @click.option(
@@ -74,11 +75,13 @@ def command(
     from daadapt.errors import blaming
     from daadapt.io.labels import labels_for
     from daadapt.io.models import ModelFormat, write_model
+    from daadapt.io.overwriting import check_outputs
     from daadapt.io.vectors import VectorStream
     from daadapt.plda.statistics import Moments
     from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 
     log = logging.getLogger(__name__)
+    check_outputs(model)
     with VectorStream(vectors, allow_commands=allow_commands) as stream:
         speakers = labels_for(labels, [name for chunk in stream for name in chunk.ids])
         if unlabelled := int((speakers < 0).sum()):

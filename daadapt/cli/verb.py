@@ -94,7 +94,10 @@ def reject(*names: str, because: str) -> None:
 def at_most_one(*names: str) -> None:
     """Fail if the user set more than one of these parameters."""
     if len(options := given(*names)) > 1:
-        raise click.UsageError(f"{' and '.join(options)} exclude each other; give one.")
+        raise click.UsageError(
+            f"{' and '.join(options)} exclude each other; give one. To unset one that a config "
+            f"file gives, add it with no value, as in {options[-1]}="
+        )
 
 
 def _failure(error: Exception) -> click.ClickException:

@@ -7,6 +7,7 @@ clusters that are each other's best can merge at any time, and the result is the
 
 import logging
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,11 @@ DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
 LEADING_CLUSTERS = 1000  # those whose matrix is tried when rounds stall
 SLOW_ROUND = 1 / 64  # a round of mutual pairs that merges a smaller share needs help
 RESCAN_SHARE = 1 / 8  # of all clusters, the most that are rescanned at once
+
+
+def working_dtype(num_vectors: int) -> type[np.floating[Any]]:
+    """Every clusterer's precision: float64 while that is cheap."""
+    return np.float64 if num_vectors <= DENSE_CLUSTERS else np.float32
 
 
 def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Dendrogram:

@@ -16,6 +16,7 @@ from daadapt.plda.preprocessing import with_length
 from daadapt.progress import progress
 
 MOST_POINTS_A_PART = 5000
+SPEAKERLESS_GAP = 0.01  # sets in which no speaker recurs reach this much
 
 
 def gap_clusters(points: Floats, random: np.random.Generator) -> tuple[Ints, float]:

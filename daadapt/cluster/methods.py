@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from daadapt.arrays import Floats
 from daadapt.cluster.average import average_linkage
-from daadapt.cluster.relevance import Bottleneck
+from daadapt.cluster.ib.relevance import Bottleneck
 from daadapt.cluster.similarity import Similarity, similarity_factors, with_rules
 from daadapt.cluster.stopping import Clustering, best_silhouette
 from daadapt.plda.model import Model
@@ -46,7 +46,7 @@ def method_from(options: Mapping[str, Any]) -> Method:
 def cluster(method: Method, model: Model | None, vectors: Floats) -> Clustering:
     """The dendrogram of raw vectors and the rules that can stop it. `model` is used as it is."""
     if isinstance(method, Bottleneck):
-        from daadapt.cluster.bottleneck import cluster_by_bottleneck
+        from daadapt.cluster.ib.bottleneck import cluster_by_bottleneck
 
         clustering = cluster_by_bottleneck(method, model, vectors)
     else:

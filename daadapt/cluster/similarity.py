@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, blocks
 from daadapt.calibration import Histogram
-from daadapt.cluster.average import DENSE_CLUSTERS, average_linkage
+from daadapt.cluster.average import average_linkage, working_dtype
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.scan import Neighbours
 from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
@@ -25,7 +25,7 @@ class Similarity(StrEnum):
 
 def similarity_factors(similarity: Similarity, model: Model | None, vectors: Floats) -> Factors:
     """The factors of raw vectors, in the precision that average linkage will use."""
-    dtype = np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32
+    dtype = working_dtype(len(vectors))
     if similarity is Similarity.COSINE:
         return cosine_factors(_preprocessed(model, vectors, dtype) if model else vectors, dtype)
     if model is None:

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
-from daadapt.cluster.average import DENSE_CLUSTERS
+from daadapt.cluster.average import working_dtype
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.greedy import BoundRow, Upcoming, dendrogram_of, greedy_merges, least
 from daadapt.cluster.order import value_order
@@ -36,7 +36,7 @@ NEIGHBOURS_AHEAD = 6
 def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:
     """Merge the two clusters whose averages score highest: by the model's LLR, or by cosine."""
     order = value_order(vectors)
-    dtype = np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32
+    dtype = working_dtype(len(vectors))
     members = np.empty((len(vectors), model.plda.dim if model else vectors.shape[1]), dtype)
     for block in blocks(len(vectors), ROWS_PER_BLOCK):
         rows = vectors[order[block]].astype(np.float64)

@@ -8,7 +8,7 @@ other's nearest can merge at once, and a cluster's nearest stays so until one of
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.average import DENSE_CLUSTERS
+from daadapt.cluster.average import working_dtype
 from daadapt.cluster.dendrogram import Dendrogram, cluster_names
 from daadapt.cluster.order import value_order
 from daadapt.progress import progress
@@ -21,7 +21,7 @@ SEARCHED_SHARE = 0.3
 def ward_linkage(points: Floats) -> Dendrogram:
     """Merge the two clusters that add least to the sum of squares; a score is minus that rise."""
     names = value_order(points)
-    means: Floats = points[names].astype(float if len(points) <= DENSE_CLUSTERS else np.float32)
+    means: Floats = points[names].astype(working_dtype(len(points)))
     means -= means.mean(axis=0, dtype=np.float64)
     rounding = 16 * float(np.finfo(means.dtype).eps * np.vecdot(means, means).mean())
     sizes: Floats = np.ones(len(means))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks
+from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.streams import open_output
 from daadapt.io.vectors import Vectors, write_vectors
@@ -117,13 +117,8 @@ def _write_table(
 
 
 def _write_archive(path: Path, prefix: str, chunks: Iterable[Floats]) -> None:
-    def named() -> Iterator[Vectors]:
-        start = 0
-        for chunk in chunks:
-            yield Vectors(_ids(prefix, np.arange(start, start + len(chunk))), chunk)
-            start += len(chunk)
-
-    write_vectors(str(path), named())
+    named = (Vectors(_ids(prefix, np.r_[rows]), chunk) for rows, chunk in numbered(chunks))
+    write_vectors(str(path), named)
 
 
 def _ids(prefix: str, numbers: Ints) -> list[str]:

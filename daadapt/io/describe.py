@@ -2,7 +2,7 @@
 
 import json
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
         case Kind.TRIALS:
             return _trials(read_trials(source))
         case Kind.COUNTS:
-            counts = read_counts(cast(str, source))  # it only passes the name on to `open_table`
+            counts = read_counts(source)
             return {"count": len(counts), "total": sum(counts.values())}
         case Kind.TABLE:
             return _table(source)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from daadapt.arrays import numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.archives import Run, as_row
 from daadapt.io.hdf5 import Hdf5Reader
@@ -59,10 +60,8 @@ def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str) -> Iterato
     ids, count = reader.ids(ids_path), len(reader.dataset(values_path, 2))
     if len(ids) != count:
         raise reader.error(f"it holds {len(ids):,} ids for {count:,} vectors; make it again")
-    start = 0
-    for rows in reader.row_blocks(values_path):
-        yield ids[start : start + len(rows)], rows
-        start += len(rows)
+    for rows, block in numbered(reader.row_blocks(values_path)):
+        yield ids[rows], block
 
 
 def _dataset_runs(reader: Hdf5Reader, paths: list[str]) -> Iterator[Run]:

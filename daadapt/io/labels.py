@@ -13,6 +13,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.fields import line_error, read_text
 from daadapt.io.ids import ABSENT, numbered, rows_of
 from daadapt.io.specifiers import create_table, open_table
+from daadapt.io.streams import Name
 
 _UTTERANCE_HEADING = re.compile(r"(utt(erance)?|seg(ment)?|file(name)?)s?[-_]?(ids?)?|id", re.I)
 _OTHER_HEADING = re.compile(
@@ -125,7 +126,7 @@ def read_values(name: str) -> dict[str, str]:
     return _read_pairs(name).speakers(heads_are_utterances=True)
 
 
-def read_counts(name: str) -> dict[str, int]:
+def read_counts(name: Name) -> dict[str, int]:
     """A table of positive integers, such as num_utts.ark or reco2num_spk, as text or binary."""
     with open_table(name) as stream:
         data = stream.read()
@@ -136,7 +137,7 @@ def read_counts(name: str) -> dict[str, int]:
         )
         if not data.endswith(b"\n"):
             raise DaadaptError(f"{name} ends in the middle of an entry; write it again")
-    pairs = _parse_pairs(BytesIO(data), name)
+    pairs = _parse_pairs(BytesIO(data), str(name))
     pairs.require_two_columns("id count")
     counts: dict[str, int] = {}
     for pair, (key, text) in enumerate(zip(pairs.heads, pairs.tails, strict=True)):

@@ -12,7 +12,7 @@ from itertools import chain
 
 import numpy as np
 
-from daadapt.arrays import Floats, blocks
+from daadapt.arrays import Floats, blocks, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io import hdf5
 from daadapt.io.archives import Run, write_archive
@@ -75,10 +75,8 @@ def write_matrix(
     def runs() -> Iterator[Run]:
         if list(column_ids) != list(row_ids):
             yield list(column_ids), np.empty((len(column_ids), 0), np.float32)
-        start = 0
-        for rows in row_blocks:
-            yield list(row_ids[start : start + len(rows)]), np.asarray(rows, np.float32)
-            start += len(rows)
+        for rows, block in numbered(row_blocks):
+            yield list(row_ids[rows]), np.asarray(block, np.float32)
 
     write_archive(target, runs())
 

@@ -1,4 +1,4 @@
-"""Keeping a list of trials that stands, by a slip, where an output belongs."""
+"""Checks on an output's name, before any work: slips that would lose a result or a file."""
 
 import os
 from collections.abc import Collection
@@ -6,7 +6,19 @@ from contextlib import suppress
 
 from daadapt.errors import DaadaptError
 from daadapt.io.specifiers import Source, parse_target
-from daadapt.io.streams import keeping_inputs
+from daadapt.io.streams import is_plain_output, keeping_inputs
+
+
+def check_outputs(*outputs: str | None) -> None:
+    """Fails if an output's folder cannot be written to, or two outputs are one file."""
+    names = [parse_target(output).name for output in outputs if output]
+    paths = [os.path.realpath(name) for name in names]
+    for name, path in zip(names, paths, strict=True):
+        folder = os.path.dirname(path)
+        if is_plain_output(name) and not os.access(folder, os.W_OK):
+            raise DaadaptError(f"cannot write {name}: the folder {folder} is missing or read-only")
+        if paths.count(path) > 1:
+            raise DaadaptError(f"{name} is named for two outputs; give each its own file")
 
 
 def keep_trials(output: str, remedy: str, test_ids: Collection[str] = ()) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, blocks
+from daadapt.arrays import Bools, Floats, blocks, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.archives import write_entries
 from daadapt.io.ids import positions, rows_of
@@ -46,12 +46,10 @@ def write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None
         np.split(rows_of(utterances, ids, reco2utt, matrix.name), ends) for ids in matrix.axes
     )
     squares = [np.empty((len(members), len(members)), np.float32) for members in rows]
-    start = 0
-    for block in matrix.blocks():
+    for place, block in numbered(matrix.blocks()):
         for square, its_rows, its_columns in zip(squares, rows, columns, strict=True):
-            inside = (its_rows >= start) & (its_rows < start + len(block))
-            square[inside] = block[np.ix_(its_rows[inside] - start, its_columns)]
-        start += len(block)
+            inside = (its_rows >= place.start) & (its_rows < place.stop)
+            square[inside] = block[np.ix_(its_rows[inside] - place.start, its_columns)]
     encoded = (encode_file(square, text=target.text) for square in squares)
     write_entries(target, (([key], [data]) for key, data in zip(groups, encoded, strict=True)))
 
@@ -93,11 +91,7 @@ def write_trial_list(target: Target, trials: Trials, is_target: Bools | None) ->
 
 def _listed_blocks(matrices: Iterable[ScoreMatrix]) -> Iterator[tuple[Trials, Floats]]:
     for matrix in matrices:
-        (row_ids, column_ids), start = matrix.axes, 0
-        for block in matrix.blocks():
+        row_ids, column_ids = matrix.axes
+        for rows, block in numbered(matrix.blocks()):
             enrol, test = np.indices(block.shape, np.int32).reshape(2, -1)
-            yield (
-                Trials(row_ids[start : start + len(block)], column_ids, enrol, test),
-                block.ravel(),
-            )
-            start += len(block)
+            yield Trials(row_ids[rows], column_ids, enrol, test), block.ravel()

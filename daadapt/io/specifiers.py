@@ -97,6 +97,8 @@ def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
     target = parse_target(specifier)
     if target.index:
         raise DaadaptError(f"cannot write an index to the table '{specifier}': give ark,t:FILE")
+    if target.hdf5:
+        raise DaadaptError(f"this output is a text table, not HDF5; give {specifier} another name")
     return open_output(target.name)
 
 

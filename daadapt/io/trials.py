@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints
+from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5_trials import MatrixTrials, is_hdf5_file, read_hdf5_trials
 from daadapt.io.ids import ABSENT, positions, rows_of, samples
@@ -114,12 +114,11 @@ def _pick_from_matrix(trials: Trials, source: Source, trials_name: str) -> Float
     rows = rows_of(trials.enrol_ids, row_ids, trials_name, f"the rows of {source}")
     columns = rows_of(trials.test_ids, column_ids, trials_name, f"the columns of {source}")
     sorted_rows, order = _sorted_with_order(rows[trials.enrol])
-    scores, first_row = np.empty(len(trials)), 0
-    for block in matrix.blocks():
-        inside = slice(*np.searchsorted(sorted_rows, [first_row, first_row + len(block)]))
+    scores = np.empty(len(trials))
+    for place, block in numbered(matrix.blocks()):
+        inside = slice(*np.searchsorted(sorted_rows, [place.start, place.stop]))
         picked = order[inside]
-        scores[picked] = block[sorted_rows[inside] - first_row, columns[trials.test[picked]]]
-        first_row += len(block)
+        scores[picked] = block[sorted_rows[inside] - place.start, columns[trials.test[picked]]]
     return scores
 
 

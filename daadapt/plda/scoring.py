@@ -79,7 +79,7 @@ class Scorer:
 
     def matrix(self, enrol: Side) -> Floats:
         u, q, kinds = self._enrol_factors(enrol)
-        scores = u @ self._test_z.T
+        scores: Floats = u @ self._test_z.T
         scores += q[:, None]
         scores += self._test_q[kinds] if len(self._counts) > 1 else self._test_q
         return scores

@@ -14,7 +14,7 @@ import numpy as np
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda
-from daadapt.plda.factors import diagonal_factors, rescaled
+from daadapt.plda.factors import Factors, cosine_factors, diagonal_factors, rescaled
 from daadapt.plda.model import Plda, ScoringMode
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
@@ -72,6 +72,8 @@ def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
     mode = int(kaldi < (1 - CLEAR_DIFFERENCE) * textbook - TIE)
     # On a tie, as when every amount separates all speakers, the plainer model is the safer one.
     best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + TIE)
+    cosine = np.mean([fold.cost(cosine_factors(fold.centred, np.float32)) for fold in folds])
+    log.info("held-out minCllr %.4f, against %.4f for cosine", costs[best[-1], mode], cosine)
     return AMOUNTS[int(best[-1])], MODES[mode]
 
 
@@ -98,7 +100,8 @@ class _Fold:
         rows = np.concatenate(members)
         num_groups = max(1, len(rows) // VECTORS_A_GROUP)
         group_of = np.repeat(np.arange(len(members)) % num_groups, [len(one) for one in members])
-        groups, is_target = [], []
+        groups: list[tuple[Ints, Bools]] = []
+        is_target = []
         for group in range(num_groups):
             places = np.flatnonzero(group_of == group)
             pairs, names = places[:, None] < places, labels[rows[places]]
@@ -110,9 +113,9 @@ class _Fold:
         """minCllr in each scoring mode."""
         plda = shrunk(self.plda, amount)
         z = self.centred @ plda.transform.T
-        costs = []
-        for mode in MODES:
-            factors = diagonal_factors(plda.psi, rescaled(z, plda.psi, mode), np.float32)
-            scores = [factors[rows].scores(factors[rows])[pairs] for rows, pairs in self.groups]
-            costs.append(Roc.from_scores(np.concatenate(scores), self.is_target).min_cllr)
-        return costs
+        versions = (rescaled(z, plda.psi, mode) for mode in MODES)
+        return [self.cost(diagonal_factors(plda.psi, one, np.float32)) for one in versions]
+
+    def cost(self, factors: Factors) -> float:
+        scores = [factors[rows].scores(factors[rows])[pairs] for rows, pairs in self.groups]
+        return Roc.from_scores(np.concatenate(scores), self.is_target).min_cllr

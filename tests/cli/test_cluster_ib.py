@@ -61,7 +61,7 @@ def test_a_collapse_is_an_error_and_writes_nothing(fails, rng, tmp_path):
 
 
 def test_too_many_vectors_are_refused_with_the_size(fails, clear, monkeypatch):
-    monkeypatch.setattr("daadapt.cluster.memory._limits", lambda: [(1000, "the limit")])
+    monkeypatch.setattr("daadapt.memory._limits", lambda: [(1000, "the limit")])
     assert "96 vectors needs" in fails("cluster-ib", clear[0], "-")
 
 

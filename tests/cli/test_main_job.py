@@ -1,6 +1,7 @@
 """train-plda, adapt and score-matrix as users run them."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -136,6 +137,8 @@ def test_a_kaldi_model_stays_one(run):
         (f"adapt --binary=false plda.h5 {VECTORS}", "not a Kaldi model"),
         (f"adapt --num-clusters 200 plda.h5 {VECTORS}", "no speaker has two"),
         ("adapt plda.h5 wide/vectors.ark", "wide/vectors.ark"),
+        (f"adapt --stop nmi plda.h5 {VECTORS}", "--stop does not apply to --clusterer average"),
+        (f"adapt --clusterer ib --threshold 0 plda.h5 {VECTORS}", "--threshold does not apply"),
         ("adapt plda.h5 absent.ark", "absent.ark"),
         (f"train-plda --format kaldi --rank 3 {LABELS} {VECTORS}", "--rank does not apply"),
         (f"train-plda --whiten-on wide/vectors.ark {LABELS} {VECTORS}", "wide/vectors.ark"),
@@ -185,3 +188,17 @@ def test_swapping_the_sides_keeps_the_score(run, tmp_path):
         arguments = "plda.h5", VECTORS, f"ark:{VECTORS}", tmp_path / "both", "-"
         forward, backward = listed(run("score-matrix", mode, *arguments))
         assert forward == pytest.approx(backward, rel=1e-6)
+
+
+def test_slips_in_the_last_arguments_are_refused(fails):
+    scoring = "score-matrix", "plda.h5", VECTORS, VECTORS
+    assert "empty word" in fails(*scoring, "", "scores")
+    assert "not HDF5" in fails(*scoring, "trials", "scores.h5")
+    assert "two outputs" in fails("cluster-ahc", "--save-dendrogram", "out", VECTORS, "out")
+    assert "folder" in fails("adapt", "plda.h5", "absent.ark", "absent/adapted.h5")
+
+
+def test_training_reports_a_cosine_baseline(run):
+    log = run("train-plda", "old/utt2spk", "old/vectors.ark", "model.h5").stderr
+    ours, cosine = re.search(r"minCllr (\S+), against (\S+) for cosine", log).groups()
+    assert float(ours) < float(cosine)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from daadapt.cluster import losses, relevance, similarity
-from daadapt.cluster.bottleneck import cluster_by_bottleneck, count_at_nmi, refuse_collapse
-from daadapt.cluster.relevance import Bottleneck, relevance_rows
-from daadapt.cluster.sequential import refined
+from daadapt.cluster import average
+from daadapt.cluster.ib import losses
+from daadapt.cluster.ib.bottleneck import cluster_by_bottleneck, count_at_nmi, refuse_collapse
+from daadapt.cluster.ib.relevance import Bottleneck, relevance_rows
+from daadapt.cluster.ib.sequential import refined
 from daadapt.errors import DaadaptError
 from daadapt.plda.model import Model
 from tests.cluster.naive import (
@@ -79,8 +80,7 @@ def test_plda_vectors_are_the_speaker_factors(rng):
 def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = speakers(rng, 400, 30)
     double = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
-    for module in (relevance, similarity):
-        monkeypatch.setattr(module, "DENSE_CLUSTERS", 0)
+    monkeypatch.setattr(average, "DENSE_CLUSTERS", 0)
     assert relevance_rows(Bottleneck(), None, vectors).points.dtype == np.float32
     single = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
     np.testing.assert_allclose(single.scores, double.scores, rtol=1e-4)

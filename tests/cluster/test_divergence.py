@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from daadapt.cluster.divergence import Extent, loss_bounds
+from daadapt.cluster.ib.divergence import Extent, loss_bounds
 from tests.cluster.naive import bottleneck_loss
 
 

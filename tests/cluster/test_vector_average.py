@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from daadapt.cluster import vector_average
+from daadapt.cluster import average, vector_average
 from daadapt.cluster.vector_average import vector_average_linkage
 from daadapt.plda.factors import plda_factors
 from daadapt.plda.model import Model, ScoringMode
@@ -60,7 +60,7 @@ def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = draw(rng, plda, [8] * 50)
     model = Model(replace(plda, mean=np.zeros(30)), (Subtract(plda.mean), LengthNormalise(6.0)))
     double = vector_average_linkage(model, vectors)
-    monkeypatch.setattr(vector_average, "DENSE_CLUSTERS", 0)
+    monkeypatch.setattr(average, "DENSE_CLUSTERS", 0)
     single = vector_average_linkage(model, vectors)
     np.testing.assert_array_equal(single.merges, double.merges)
     np.testing.assert_allclose(single.scores, double.scores, atol=1e-3)

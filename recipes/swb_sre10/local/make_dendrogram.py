@@ -8,7 +8,7 @@ from cuts import apply_rules
 from records import write_record
 from sweep_options import PATH
 
-from daadapt.cli.clustering import read_input
+from daadapt.cli.jobs.clustering import read_input
 from daadapt.cli.verb import Verb
 from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
 

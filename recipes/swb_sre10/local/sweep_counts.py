@@ -17,7 +17,7 @@ from testbed import Testbed
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import Verb
-from daadapt.cluster.bottleneck import refuse_collapse
+from daadapt.cluster.ib.bottleneck import refuse_collapse
 from daadapt.cluster.stopping import Clustering
 from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import read_dendrogram

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from numpy.linalg import LinAlgError
 from records import FIXED_ALPHA, Point
 
 from daadapt.adapt.interpolation import fit_in_domain, interpolate
@@ -78,6 +77,3 @@ class Testbed:
                 yield self._evaluation.measured(point, model)
         except DaadaptError as error:  # one cluster, or none with two vectors
             yield replace(point, failure=str(error))
-        except LinAlgError:
-            sizes = f"{len(labels)} vectors in {stats.num_speakers} clusters"
-            yield replace(point, failure=f"{sizes} give a singular within-speaker covariance")

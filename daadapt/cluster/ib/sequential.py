@@ -9,7 +9,7 @@ import logging
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.divergence import (
+from daadapt.cluster.ib.divergence import (
     VALUES_IN_CACHE,
     Extent,
     compression,
@@ -17,8 +17,8 @@ from daadapt.cluster.divergence import (
     mixed,
     negentropy,
 )
-from daadapt.cluster.memory import require_memory
-from daadapt.cluster.relevance import LEAST_VALUE, RelevanceRows
+from daadapt.cluster.ib.relevance import LEAST_VALUE, RelevanceRows
+from daadapt.memory import require_memory
 from daadapt.progress import progress
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ from typing import Any
 
 from daadapt.adapt import covariance
 from daadapt.arrays import Ints
-from daadapt.cli.adapt import CLUSTERING_OPTIONS, OPTIONS_OF_METHOD
 from daadapt.io.vectors import Vectors
 from daadapt.plda.model import Model
 
@@ -20,18 +19,18 @@ COVARIANCE_METHODS: Mapping[str, Any] = {
 
 
 def adapt_by(method: str, settings: Mapping[str, Any], model: Model, data: Vectors) -> Model:
+    """`settings` holds the options that this method uses."""
     if method == "auto":
         from daadapt.adapt.auto import adapt
 
         return adapt(model, data.values)
     if method == "interpolate":
         adapted = _interpolated(settings, model, data)
-        names = ("alpha",) if settings["labels"] else ("alpha", *CLUSTERING_OPTIONS)
-        used = {name: settings[name] for name in names if settings[name] is not None}
     else:
-        used = {name: settings[name] for name in OPTIONS_OF_METHOD[method]}
-        update = partial(COVARIANCE_METHODS[method], **used)
+        update = partial(COVARIANCE_METHODS[method], **settings)
         adapted = covariance.adapt_by_covariance(model, data.values, update)
+    # A path is no fact about the model, and may be private.
+    used = {key: value for key, value in settings.items() if value is not None and key != "labels"}
     notes = {"method": method, "vectors": len(data.ids), **used}
     return replace(adapted, notes={**model.notes, "adaptation": notes})
 
@@ -54,7 +53,7 @@ def _interpolated(settings: Mapping[str, Any], model: Model, data: Vectors) -> M
         if clusterer == "ib"
         else {"linkage": clusterer, "similarity": similarity}
     )
-    stop = Stop(settings["num_clusters"], settings["threshold"], settings["stop"])
+    stop = Stop(settings["num_clusters"], settings["threshold"], settings.get("stop", Stop.rule))
 
     def pseudo_speakers(latest: Model) -> Ints:
         clustering = cluster(method, latest, data.values)

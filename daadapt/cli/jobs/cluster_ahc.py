@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from daadapt.arrays import Floats
-from daadapt.cli.ahc_matrices import MatrixInput
-from daadapt.cli.clustering import (
+from daadapt.cli.jobs.ahc_matrices import MatrixInput
+from daadapt.cli.jobs.clustering import (
     Recording,
     cluster_each,
     cluster_whole,
@@ -25,7 +25,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import read_calibration
 from daadapt.io.ids import samples
 from daadapt.io.labels import read_counts
-from daadapt.io.scans import ScanFolder, fingerprint
+from daadapt.io.scan_parts import ScanFolder, fingerprint
 from daadapt.plda.factors import Factors
 from daadapt.plda.model import Model
 

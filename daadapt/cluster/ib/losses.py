@@ -12,7 +12,8 @@ from contextlib import suppress
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
-from daadapt.cluster.divergence import (
+from daadapt.cluster.greedy import BoundRow, Merge, Upcoming, greedy_merges
+from daadapt.cluster.ib.divergence import (
     VALUES_IN_CACHE,
     Extent,
     compression,
@@ -20,9 +21,8 @@ from daadapt.cluster.divergence import (
     mixed,
     negentropy,
 )
-from daadapt.cluster.greedy import BoundRow, Merge, Upcoming, greedy_merges
+from daadapt.cluster.ib.relevance import RelevanceRows
 from daadapt.cluster.products import Columns, room_for
-from daadapt.cluster.relevance import RelevanceRows
 from daadapt.linalg import principal_axes
 from daadapt.progress import progress
 from daadapt.threads import parallel_map

@@ -6,27 +6,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints
+from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.calibration import (
     Calibration,
     DegenerateFitError,
     Histogram,
     MixtureFit,
     fit_logistic,
-    fit_pseudo_speakers,
     fit_tied_gaussians,
 )
 from daadapt.calibration.mixture import MOST_TARGET_SHARE
-from daadapt.calibration.pseudo_speakers import implied_points
-from daadapt.cluster.gap import gap_clusters
 from daadapt.cluster.order import value_order
-from daadapt.cluster.precomputed import cluster_matrix
+from daadapt.cluster.self_calibration import calibrate_by_clustering
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.ids import positions
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.specifiers import Source, parse_source
 from daadapt.io.trials import read_scored_key, read_scores
-from daadapt.plda.preprocessing import with_length
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +30,6 @@ Learned: TypeAlias = tuple[Calibration, dict[str, Any]]  # with notes for the fi
 
 MOST_CLUSTERED = 12_000  # utterances; their matrix takes 0.6 GB
 LEAST_SAMPLED_SHARE = 0.25  # a sparser sample leaves too few utterances of each speaker
-MOST_REFITTED_SCORES = 2**22
-MOST_LANDMARKS = 512
-GAP_SAMPLE = 2000
-LEAST_GAP = 0.01  # speakerless data reach this much
 REMEDY = (
     "give --key, or calibrate on the square matrix that score-matrix writes for one set of "
     "in-domain vectors against itself"
@@ -101,32 +93,14 @@ def _from_pseudo_speakers(matrix: ScoreMatrix, prior: float) -> Learned:
         )
     order = value_order(np.concatenate([b.mean(axis=1, dtype=float) for b in matrix.blocks()]))
     kept = np.sort(order[:MOST_CLUSTERED])
-    rows = np.searchsorted(kept, order[: min(MOST_REFITTED_SCORES // len(kept), len(kept))])
     scores, columns = np.empty((len(kept), len(kept)), np.float32), _own_columns(matrix)[kept]
-    for start, block in _numbered_blocks(matrix):
-        inside = slice(*np.searchsorted(kept, [start, start + len(block)]))
-        scores[inside] = block[kept[inside] - start].take(columns, axis=1)
-    sample = scores[rows]  # a copy, since clustering overwrites the matrix
-    clustering = cluster_matrix(scores)
-    count = clustering.rules["silhouette"]()
-    log.info("clustered %d utterances into %d pseudo-speakers", len(kept), count)
+    for rows, block in numbered(matrix.blocks()):
+        inside = slice(*np.searchsorted(kept, [rows.start, rows.stop]))
+        scores[inside] = block[kept[inside] - rows.start].take(columns, axis=1)
     with blaming(matrix.name):
-        calibration = fit_pseudo_speakers(sample, rows, clustering.dendrogram.cut(count), prior)
-        points = implied_points(sample[:MOST_LANDMARKS], rows[:MOST_LANDMARKS])
-        _require_recurring_speakers(points[np.searchsorted(kept, order[: len(kept)])])
+        shuffled = np.searchsorted(kept, order[:MOST_CLUSTERED])
+        calibration, count = calibrate_by_clustering(scores, shuffled, prior)
     return calibration, {"method": "pseudo-speakers", "prior": prior, "clusters": count}
-
-
-def _require_recurring_speakers(points: Floats) -> None:
-    """The points are in a random order. A sample usually settles it, and is quicker."""
-    for count in sorted({min(GAP_SAMPLE, len(points)), len(points)}):
-        _, gap = gap_clusters(with_length(points[:count]), np.random.default_rng(0))
-        if gap >= LEAST_GAP:
-            return
-    raise DaadaptError(
-        f"no speaker seems to recur among these {len(points)} utterances, so there are no targets "
-        "to learn from; score a set with several utterances a speaker, or give --key"
-    )
 
 
 def _listed_scores(source: Source) -> Floats:
@@ -139,8 +113,8 @@ def _pair_scores(matrix: ScoreMatrix) -> Iterator[Floats]:
     """The scores between different utterances; of one set against itself, each pair once."""
     own, is_one_set = _own_columns(matrix), _is_one_set(matrix)
     columns = np.arange(matrix.shape[1])
-    for start, block in _numbered_blocks(matrix):
-        diagonal = own[start : start + len(block), None]
+    for rows, block in numbered(matrix.blocks()):
+        diagonal = own[rows, None]
         yield block[columns > diagonal if is_one_set else columns != diagonal]
 
 
@@ -154,10 +128,3 @@ def _own_columns(matrix: ScoreMatrix) -> Ints:
 
 def _is_one_set(matrix: ScoreMatrix) -> bool:
     return matrix.shape[0] == matrix.shape[1] and bool((_own_columns(matrix) >= 0).all())
-
-
-def _numbered_blocks(matrix: ScoreMatrix) -> Iterator[tuple[int, Floats]]:
-    start = 0
-    for block in matrix.blocks():
-        yield start, block
-        start += len(block)

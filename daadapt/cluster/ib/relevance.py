@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
-from daadapt.cluster.average import DENSE_CLUSTERS
+from daadapt.cluster.average import working_dtype
 from daadapt.cluster.order import value_order
 from daadapt.cluster.similarity import Similarity, similarity_factors
 from daadapt.errors import DaadaptError
@@ -87,6 +87,6 @@ def relevance_rows(options: Bottleneck, model: Model | None, vectors: Floats) ->
             "zeroth-order relevance takes no model, and vectors of counts or posteriors, which "
             "are never negative or all zero; for embeddings, use cosine or plda-vector"
         )
-    points = np.empty(vectors.shape, np.float64 if len(vectors) <= DENSE_CLUSTERS else np.float32)
+    points = np.empty(vectors.shape, working_dtype(len(vectors)))
     order = value_order(np.divide(vectors, totals, out=points))
     return RelevanceRows(order, points[order], None)

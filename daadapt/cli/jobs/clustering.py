@@ -1,7 +1,6 @@
 """The steps that the clustering verbs share: reading vectors, and cutting and saving the result."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +14,7 @@ from daadapt.io.dendrograms import SavedDendrogram, read_dendrogram, write_dendr
 from daadapt.io.ids import rows_of, samples
 from daadapt.io.labels import read_groups, write_labels
 from daadapt.io.models import read_model
-from daadapt.io.specifiers import parse_target
-from daadapt.io.streams import is_plain_output
+from daadapt.io.overwriting import check_outputs
 from daadapt.io.vectors import Vectors, check_distinct, read_vectors
 from daadapt.plda.model import Model
 
@@ -75,7 +73,7 @@ def warn_of_unused(names: list[str], problem: str) -> None:
 
 def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str | None) -> None:
     """Clusters, cuts, and writes the labels and, if it has a name, the dendrogram."""
-    _check_folders(labels, dendrogram)
+    check_outputs(labels, dendrogram)
     clustering, count = _cluster(recording, stop)
     with blaming(recording.name):
         clusters = clustering.labels(count)
@@ -99,7 +97,7 @@ def cluster_each(
     recordings: Iterable[Recording], stop_for: Callable[[Recording], Stop], labels: str
 ) -> None:
     """Clusters each recording alone, and writes labels numbered as Kaldi's are."""
-    _check_folders(labels)
+    check_outputs(labels)
     ids: list[str] = []
     clusters: list[int] = []
     counts = []
@@ -112,14 +110,6 @@ def cluster_each(
     log.info(
         "put %d utterances of %d recordings in %d clusters", len(ids), len(counts), sum(counts)
     )
-
-
-def _check_folders(*outputs: str | None) -> None:
-    """A mistyped output should not be found only after an hour of clustering."""
-    for path in (parse_target(output).name for output in outputs if output):
-        folder = os.path.dirname(os.path.realpath(path))
-        if is_plain_output(path) and not os.access(folder, os.W_OK):
-            raise DaadaptError(f"cannot write {path}: the folder {folder} is missing or read-only")
 
 
 def _cluster(recording: Recording, stop: Stop) -> tuple[Clustering, int]:

@@ -7,14 +7,14 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.divergence import compression
 from daadapt.cluster.greedy import Merge, dendrogram_of
-from daadapt.cluster.losses import bottleneck_merges, memory_needed
-from daadapt.cluster.memory import require_memory
-from daadapt.cluster.relevance import Bottleneck, RelevanceRows, relevance_rows
-from daadapt.cluster.sequential import refined
+from daadapt.cluster.ib.divergence import compression
+from daadapt.cluster.ib.losses import bottleneck_merges, memory_needed
+from daadapt.cluster.ib.relevance import Bottleneck, RelevanceRows, relevance_rows
+from daadapt.cluster.ib.sequential import refined
 from daadapt.cluster.stopping import Clustering, best_silhouette
 from daadapt.errors import DaadaptError
+from daadapt.memory import require_memory
 from daadapt.plda.model import Model
 
 GIANT_RATIO = 20  # a giant is so many times the mean size of the other clusters

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.cli.clustering import Recording, rows_by_recording, warn_of_unused
+from daadapt.cli.jobs.clustering import Recording, rows_by_recording, warn_of_unused
 from daadapt.cluster.dense import LARGEST_SCORE
-from daadapt.cluster.memory import require_memory
 from daadapt.cluster.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of, samples
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, read_matrices
+from daadapt.memory import require_memory
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@ import resource
 
 import pytest
 
-from daadapt.cluster import memory
-from daadapt.cluster.memory import require_memory
+from daadapt import memory
 from daadapt.errors import DaadaptError
+from daadapt.memory import require_memory
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The agglomerative information bottleneck (Dey et al. 2016)."""
