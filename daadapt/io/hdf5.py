@@ -178,7 +178,8 @@ def write_hdf5(
         if kind:
             file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=FORMAT_VERSION)
         for path, values in datasets.items():
-            file[path] = values
+            # Unlike assignment, this puts no time stamp on the groups that it makes on the way.
+            file.create_dataset(path, data=values)
         if matrix:
             dataset = file.create_dataset(matrix.path, matrix.shape, matrix.dtype)
             dataset[0, 0] = 0  # makes HDF5 choose the place, which is the file's end
