@@ -76,7 +76,9 @@ def trials(size: Size) -> Iterator[Row]:
     if size.scale <= 1:
         options = f"--scale=0.01 --dim={size.dim} --num-trials={count} --eval-vectors={count // 4}"
         yield from compare(
-            simulated(f"{size.name}-sparse", options), f"of {count // 4:,} vectors", {}
+            simulated(f"{size.name}-sparse", options),
+            f"as many trials among {count // 4:,} vectors",
+            {},
         )
 
 
