@@ -16,7 +16,8 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.graph import ROWS_PER_BLOCK, ClusterGraph
 from daadapt.cluster.order import value_order
-from daadapt.cluster.scan import NEIGHBOURS, Neighbours, scan_pairs
+from daadapt.cluster.scan import Neighbours, scan_pairs
+from daadapt.cluster.shortening import shortened
 from daadapt.errors import DaadaptError
 from daadapt.plda.factors import Factors
 from daadapt.progress import progress
@@ -25,7 +26,8 @@ log = logging.getLogger(__name__)
 
 DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
 LEADING_CLUSTERS = 1000  # those whose matrix is tried when rounds stall
-SLOW_ROUND = 1 / 64  # a round of mutual pairs that merges a smaller share needs help
+SLOW_ROUND = 100  # a round of mutual pairs that merges fewer needs help
+PAID_OFF = 0.85  # all pairs are scanned again only after the clusters have fallen to this share
 RESCAN_SHARE = 1 / 8  # of all clusters, the most that are rescanned at once
 
 
@@ -44,7 +46,7 @@ def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None)
         merges, scores = chain_merges(_matrix(factors[order]), np.ones(len(factors)))
         return Dendrogram.from_unordered(order[merges], scores)
     points, offset = _points(factors, order)
-    neighbours = scan_pairs(points) if scans is None else _joined(scans, len(points))
+    neighbours = scan_pairs(shortened(points)) if scans is None else _joined(scans, len(points))
     graph = ClusterGraph(points, neighbours)
     del neighbours
     all_merges, all_scores = zip(*_merge_all(graph), strict=True)
@@ -56,7 +58,7 @@ def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None)
 def scan_share(factors: Factors, job: int, num_jobs: int) -> Neighbours:
     """One job's share of `average_linkage`'s scan of all pairs. Jobs count from 0."""
     points, _ = _points(factors, _checked_order(factors))
-    return scan_pairs(points, job, num_jobs)
+    return scan_pairs(shortened(points), job, num_jobs)
 
 
 def _checked_order(factors: Factors) -> Ints:
@@ -104,12 +106,12 @@ def _merge_all(graph: ClusterGraph) -> Iterator[tuple[Ints, Floats]]:
             advance(len(merges))
             return named, scores
 
-        size_at_rescan, may_scan_again = np.inf, True
+        size_at_full_scan = np.inf
         while len(graph) > DENSE_CLUSTERS:
             merges, scores = graph.mutual_pairs()
             log.debug("%d clusters, %d edges, %d pairs", len(graph), len(graph.scores), len(merges))
             yield apply(merges, scores)
-            if len(merges) >= SLOW_ROUND * len(graph) or len(graph) <= DENSE_CLUSTERS:
+            if len(merges) >= SLOW_ROUND or len(graph) <= DENSE_CLUSTERS:
                 continue
             merges, scores = _leading_merges(graph)
             log.debug("%d merges among the leading clusters", len(merges))
@@ -117,16 +119,14 @@ def _merge_all(graph: ClusterGraph) -> Iterator[tuple[Ints, Floats]]:
             if len(merges) >= LEADING_CLUSTERS / 4:
                 continue
             unknown = graph.unknown()
-            is_stuck = size_at_rescan - len(graph) < NEIGHBOURS and len(unknown) > len(graph) / 2
-            if is_stuck and may_scan_again:  # hubs filled every list, and have merged since
-                log.debug("scanning all pairs again")
+            if len(unknown) > len(graph) / 2 and len(graph) < PAID_OFF * size_at_full_scan:
+                log.debug("scanning all pairs of %d clusters", len(graph))
                 graph.rescan_all()
-                may_scan_again = False
+                size_at_full_scan = len(graph)
             else:
                 rows = unknown[: max(LEADING_CLUSTERS, int(RESCAN_SHARE * len(graph)))]
                 log.debug("rescanning %d of %d clusters", len(rows), len(graph))
                 graph.rescan(rows)
-            size_at_rescan = len(graph)
     merges, scores = chain_merges(_matrix(_factors(graph.means)), graph.sizes)
     yield graph.names[merges], scores
 

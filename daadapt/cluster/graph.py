@@ -1,17 +1,20 @@
 """The clusters of an average linkage under way, and the few pairs of them that are watched."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
 from daadapt.cluster.dendrogram import cluster_names
-from daadapt.cluster.scan import Neighbours, scan_pairs, scan_rows
+from daadapt.cluster.scan import NEIGHBOURS, Neighbours, scan_pairs, scan_rows
+from daadapt.cluster.shortening import shortened
 from daadapt.threads import parallel_map
 
 ROUNDING = 4 * float(np.finfo(np.float32).eps)  # of a score, relative to the size of its terms
 ROWS_PER_BLOCK = 4096
 ROWS_IN_CACHE = 256
+CLUSTERS_PER_NEIGHBOUR = 2000
+MOST_NEIGHBOURS = 32
+
+Edges = tuple[Ints, Ints, Floats]  # the lower end, the higher end and the score
 
 
 class ClusterGraph:
@@ -23,17 +26,16 @@ class ClusterGraph:
     """
 
     def __init__(self, points: Floats, neighbours: Neighbours) -> None:
-        """Takes over `points`, and overwrites them."""
+        """Takes over `points`, and overwrites them. `neighbours` is a scan of all their pairs."""
         self.means = points
         self.names = np.arange(len(points))  # the point that each cluster goes by
         self.sizes = np.ones(len(points))
         self.bounds = np.empty(len(points), np.float32)
         self.slack = _slack(points)
-        self.first: Ints = np.empty(0, np.int32)
-        self.second: Ints = np.empty(0, np.int32)
-        self.scores: Floats = np.empty(0, np.float32)
-        # Which of several tied points entered a list depends on how the scan was split up.
-        self._watch([neighbours], keep_ties=False)
+        self.first: Ints
+        self.second: Ints
+        self.scores: Floats
+        self._watch_all(neighbours)
 
     def __len__(self) -> int:
         return len(self.means)
@@ -82,11 +84,16 @@ class ClusterGraph:
 
     def rescan(self, rows: Ints) -> None:
         """Find these clusters' best neighbours afresh, which makes their bounds tight."""
-        self._watch(scan_rows(self.means, rows), keep_ties=True)
+        edges = [(self.first, self.second, self.scores)]
+        for found in scan_rows(self.means, rows, self._list_length()):
+            kept = found.entries > -np.inf
+            own, others = self._bound(found, kept)
+            edges.append((np.minimum(own, others), np.maximum(own, others), found.scores[kept]))
+        self._set_edges(edges)
 
     def rescan_all(self) -> None:
-        """`rescan` for every cluster, at half the cost, since a pair is scored only once."""
-        self._watch([scan_pairs(self.means)], keep_ties=False)
+        """`rescan` for every cluster, at under half the cost, but with bounds not quite tight."""
+        self._watch_all(scan_pairs(shortened(self.means), length=self._list_length()))
 
     def merge(self, merges: Ints) -> None:
         """Apply (kept, absorbed) merges. The surviving clusters keep their order and move up."""
@@ -110,10 +117,12 @@ class ClusterGraph:
         first, second = places.take(self.first), places.take(self.second)
         fresh = np.flatnonzero(~stale)
         untouched = first.take(fresh), second.take(fresh), self.scores.take(fresh)
-        first, second = _distinct_pairs(first[stale], second[stale])
-        scores = self._pair_scores(first, second)
-        needed = scores >= np.minimum(self.bounds.take(first), self.bounds.take(second))
-        self._set_edges([untouched, (first[needed], second[needed], scores[needed])])
+        rescored = self._needed_edges(*_distinct_pairs(first[stale], second[stale]))
+        self._set_edges([untouched, rescored])
+
+    def _list_length(self) -> int:
+        """Longer lists cost linear time and put off the next scan, which costs quadratic time."""
+        return int(np.clip(len(self) // CLUSTERS_PER_NEIGHBOUR, NEIGHBOURS, MOST_NEIGHBOURS))
 
     def _average(self, parts: Ints, unions: Ints) -> None:
         """Put each union's mean, size and bound in the place of the part that it goes by."""
@@ -141,19 +150,26 @@ class ClusterGraph:
         list(parallel_map(fill, blocks(len(first), ROWS_PER_BLOCK)))
         return scores
 
-    def _watch(self, lists: Iterable[Neighbours], *, keep_ties: bool) -> None:
-        """Take edges and bounds from neighbour lists that have seen every cluster."""
-        edges = []
-        for found in lists:
-            scores = found.scores
-            # The slack keeps a tie with the bound a tie, however the score is rounded later.
-            self.bounds[found.rows] = scores[:, 0] - self.slack[found.rows]
-            kept = scores > (-np.inf if keep_ties else scores[:, :1])
-            rows, others = found.rows.astype(np.int32).repeat(kept.sum(axis=1)), found.indices[kept]
-            edges.append((np.minimum(rows, others), np.maximum(rows, others), scores[kept]))
-        self._set_edges([(self.first, self.second, self.scores), *edges])
+    def _watch_all(self, found: Neighbours) -> None:
+        """Start afresh from a scan of all pairs, whose scores may be too high but never too low."""
+        ceilings = found.scores
+        # Which of several tied points entered a list depends on how the scan was split up.
+        first, second = _distinct_pairs(*self._bound(found, ceilings > ceilings[:, :1]))
+        self._set_edges([self._needed_edges(first, second)])
 
-    def _set_edges(self, parts: list[tuple[Ints, Ints, Floats]]) -> None:
+    def _bound(self, found: Neighbours, kept: Bools) -> tuple[Ints, Ints]:
+        """Take bounds from lists that have seen every cluster. Returns the `kept` pairs."""
+        # The slack keeps a tie with the bound a tie, however the score is rounded later.
+        self.bounds[found.rows] = found.entries[:, 0].astype(np.float32) - self.slack[found.rows]
+        return found.rows.astype(np.int32).repeat(kept.sum(axis=1)), found.indices[kept]
+
+    def _needed_edges(self, first: Ints, second: Ints) -> Edges:
+        """These pairs with their scores, less those that both ends' bounds already cover."""
+        scores = self._pair_scores(first, second)
+        needed = scores >= np.minimum(self.bounds.take(first), self.bounds.take(second))
+        return first[needed], second[needed], scores[needed]
+
+    def _set_edges(self, parts: list[Edges]) -> None:
         self.first, self.second, self.scores = map(np.concatenate, zip(*parts, strict=True))
 
 

@@ -8,6 +8,7 @@ empty. One plain sort then ranks both.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations_with_replacement, islice, product
 from typing import Self
 
@@ -20,10 +21,11 @@ from daadapt.threads import parallel_map
 
 NEIGHBOURS = 12
 TILE = 1024
+RUN_ALONG_MEMORY = 256
+RUN_ACROSS_MEMORY = 16
 ROWS_PER_RESCAN = 512
 MOST_POINTS = 1 << 28  # a larger index would change the score that it is packed with
 
-Hits = tuple[Ints, Ints]  # rows and columns of a tile
 Offers = tuple[Ints, Floats]  # rows of a tile, ascending, and an entry for each
 
 
@@ -38,8 +40,8 @@ class Neighbours:
     entries: Floats
 
     @classmethod
-    def empty(cls, rows: Ints) -> Self:
-        return cls(rows, np.full((len(rows), NEIGHBOURS), -np.inf))
+    def empty(cls, rows: Ints, length: int = NEIGHBOURS) -> Self:
+        return cls(rows, np.full((len(rows), length), -np.inf))
 
     @property
     def scores(self) -> Floats:
@@ -49,15 +51,11 @@ class Neighbours:
     def indices(self) -> Ints:
         return self.entries.view(np.int64).astype(np.int32) & (MOST_POINTS - 1)
 
-    def floors(self, places: slice) -> Floats:
-        """The score that a point must beat to enter each of these lists."""
-        return self.entries[places, 0].astype(np.float32)
-
     def add(self, places: Ints, entries: Floats) -> None:
         """Show the lists at these distinct places one row of entries each."""
         joined = np.hstack([self.entries.take(places, axis=0), entries])
         joined.sort(axis=1)
-        self.entries[places] = joined[:, -NEIGHBOURS:]
+        self.entries[places] = joined[:, entries.shape[1] :]
 
     def offer(self, first_place: int, offers: Offers) -> None:
         """Like `add`, for any number of entries a list."""
@@ -70,26 +68,28 @@ class Neighbours:
         self.add(first_place + places, padded)
 
 
-def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
-    """The neighbours among one job's share of all pairs. Jobs count from 0."""
+def scan_pairs(
+    points: Floats, job: int = 0, num_jobs: int = 1, length: int = NEIGHBOURS
+) -> Neighbours:
+    """Lists of `length` neighbours, among one job's share of all pairs. Jobs count from 0."""
     if len(points) > MOST_POINTS:
         raise DaadaptError(f"at most {MOST_POINTS:,} vectors can be clustered; take a subset")
-    found = Neighbours.empty(np.arange(len(points)))
+    found = Neighbours.empty(np.arange(len(points)), length)
+
+    @lru_cache(2)  # consecutive tiles share their rows
+    def partners(start: int, stop: int) -> Floats:
+        return _partners(points[start:stop])
 
     def search(tile: tuple[slice, slice]) -> list[tuple[int, Offers]]:
         rows, columns = tile
-        scores = _partners(points[rows]) @ points[columns].T
+        scores = partners(rows.start, rows.stop) @ points[columns].T
+        sides = [(rows, columns, scores), (columns, rows, scores.T)]
         if rows == columns:
             np.fill_diagonal(scores, -np.inf)
-        # Floors only rise, so reading them while they are updated does no harm.
-        floors = _raised(scores, found.floors(rows))
-        if rows == columns:
-            return [(rows.start, _offers(scores, floors, _hits(scores, floors), columns.start))]
-        column_floors = _raised(scores.T, found.floors(columns))
-        hits = _hits(scores, floors, column_floors)
+            del sides[1]
         return [
-            (rows.start, _offers(scores, floors, hits, columns.start)),
-            (columns.start, _offers(scores.T, column_floors, hits and hits[::-1], rows.start)),
+            (own.start, _offers(side, found.entries[own], others.start))
+            for own, others, side in sides
         ]
 
     bands = list(blocks(len(points), TILE))
@@ -104,18 +104,17 @@ def scan_pairs(points: Floats, job: int = 0, num_jobs: int = 1) -> Neighbours:
     return found if seen.all() else Neighbours(found.rows[seen], found.entries[seen])
 
 
-def scan_rows(points: Floats, rows: Ints) -> Iterator[Neighbours]:
+def scan_rows(points: Floats, rows: Ints, length: int) -> Iterator[Neighbours]:
     """The neighbours of a few points among all, for a block of these rows at a time."""
 
     def search(block: slice) -> Neighbours:
-        found = Neighbours.empty(rows[block])
+        found = Neighbours.empty(rows[block], length)
         left = _partners(points[found.rows])
         for columns in blocks(len(points), TILE * TILE // ROWS_PER_RESCAN):
             scores = left @ points[columns].T
             own = np.flatnonzero((columns.start <= found.rows) & (found.rows < columns.stop))
             scores[own, found.rows[own] - columns.start] = -np.inf
-            floors = _raised(scores, found.floors(slice(None)))
-            found.offer(0, _offers(scores, floors, _hits(scores, floors), columns.start))
+            found.offer(0, _offers(scores, found.entries, columns.start))
         return found
 
     return parallel_map(search, blocks(len(rows), ROWS_PER_RESCAN))
@@ -137,38 +136,45 @@ def _tiles(bands: list[slice], num_jobs: int) -> Iterator[tuple[slice, slice]]:
         )
 
 
-def _hits(scores: Floats, floors: Floats, column_floors: Floats | None = None) -> Hits | None:
-    """Where a tile is above its rows' floors or its columns'; None if ties make that a flood."""
-    with np.errstate():  # restores numpy's buffer size; one longer than a row halves the speed
-        np.setbufsize(256)
-        above = scores > floors[:, None]
-        if column_floors is not None:
-            above |= scores > column_floors
-    if np.count_nonzero(above) > 4 * NEIGHBOURS * sum(scores.shape):
-        return None
-    return np.divmod(np.flatnonzero(above), scores.shape[1])
+def _offers(scores: Floats, lists: Floats, first_column: int) -> Offers:
+    """The scores of a tile that can enter its rows' lists, which are rows of entries."""
+    length = lists.shape[1]
+    # A list's worst score only rises, so reading it while it is updated does no harm.
+    floors = _raised(scores, lists[:, 0].astype(np.float32), length)
+    # Few scores pass, so the tile is read just once, for the maxima of runs of a row's scores.
+    runs, maxima = _runs(scores)
+    rows, places = np.divmod(np.flatnonzero(maxima > floors[:, None]), maxima.shape[1])
+    values = runs[rows, places]
+    above = values > floors[rows, None]
+    if np.count_nonzero(above) > 4 * length * len(scores):  # ties: take each row's best few
+        columns = np.argpartition(scores, -length, axis=1)[:, -length:].ravel()
+        rows = np.arange(len(scores)).repeat(length)
+        passed = scores[rows, columns]
+    else:
+        hits = np.flatnonzero(above)
+        run, step = np.divmod(hits, runs.shape[2])
+        rows, columns, passed = rows[run], places[run] * runs.shape[2] + step, values.take(hits)
+    bits = passed.astype(np.float64).view(np.int64) | (first_column + columns)
+    return rows, bits.view(np.float64)
 
 
-def _offers(scores: Floats, floors: Floats, hits: Hits | None, first_column: int) -> Offers:
-    """The hits that can enter their rows' lists; in a flood, each row's best few instead."""
-    if hits is None:
-        count = min(NEIGHBOURS, scores.shape[1])
-        best = np.argpartition(scores, -count, axis=1)[:, -count:]
-        hits = np.arange(len(scores)).repeat(count), best.ravel()
-    rows, columns = hits
-    values = scores[rows, columns]
-    kept = np.flatnonzero(values > floors[rows])
-    kept = kept[np.argsort(rows[kept].astype(np.int16), kind="stable")]  # a radix sort
-    bits = values[kept].astype(np.float64).view(np.int64) | (first_column + columns[kept])
-    return rows[kept], bits.view(np.float64)
+def _runs(scores: Floats) -> tuple[Floats, Floats]:
+    """Each row cut into equal runs, and their maxima. numpy is fast on long stretches of memory."""
+    count, width = scores.shape
+    if scores.flags.c_contiguous:
+        size = RUN_ALONG_MEMORY if width % RUN_ALONG_MEMORY == 0 else width
+        maxima = np.maximum.reduceat(scores.ravel(), np.arange(0, scores.size, size))
+        return scores.reshape(count, -1, size), maxima.reshape(count, -1)
+    runs = scores.reshape(count, -1, math.gcd(width, RUN_ACROSS_MEMORY))
+    return runs, runs.max(axis=2)
 
 
-def _raised(scores: Floats, floors: Floats) -> Floats:
+def _raised(scores: Floats, floors: Floats, length: int) -> Floats:
     """Floors for empty lists: if k groups of a row's scores reach a value, k scores do."""
-    groups = 4 * NEIGHBOURS
+    groups = 4 * length
     if floors.min() > -np.inf or scores.shape[1] < groups:
         return floors
     whole_groups = scores[:, : scores.shape[1] // groups * groups]
     maxima = whole_groups.reshape(len(scores), -1, groups).max(axis=1)
-    reached: Floats = np.sort(maxima, axis=1)[:, -NEIGHBOURS]
+    reached: Floats = np.sort(maxima, axis=1)[:, -length]
     return np.maximum(floors, np.nextafter(reached, -np.inf))

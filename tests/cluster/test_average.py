@@ -5,7 +5,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
-from daadapt.cluster import average, scan
+from daadapt.cluster import average, graph, scan, shortening
 from daadapt.cluster.average import average_linkage, scan_share
 from daadapt.errors import DaadaptError
 from daadapt.plda.factors import Factors, cosine_factors
@@ -28,6 +28,10 @@ def shrink_limits(monkeypatch):
     monkeypatch.setattr(average, "LEADING_CLUSTERS", 16)
     monkeypatch.setattr(scan, "TILE", 96)
     monkeypatch.setattr(scan, "ROWS_PER_RESCAN", 32)
+    monkeypatch.setattr(scan, "RUN_ALONG_MEMORY", 32)
+    monkeypatch.setattr(average, "SLOW_ROUND", 4)
+    monkeypatch.setattr(graph, "CLUSTERS_PER_NEIGHBOUR", 8)
+    monkeypatch.setattr(shortening, "LEAST_POINTS", 30)
 
 
 def make(kind, rng, count=400, dim=12):
@@ -48,6 +52,9 @@ def make(kind, rng, count=400, dim=12):
         q[:30] += 200
     elif kind == "snowball":
         q += 50 * rng.normal(size=count)
+    elif kind == "fading dimensions":
+        u *= 0.6 ** np.arange(dim)
+        q = -0.4 * np.square(u).sum(axis=1)
     elif kind == "noise":
         return cosine_factors(rng.normal(size=(count, dim)))
     elif kind == "whole numbers":
@@ -57,7 +64,7 @@ def make(kind, rng, count=400, dim=12):
     return Factors(u, q)
 
 
-UNTIED = ["speakers", "hubs", "snowball", "noise"]
+UNTIED = ["speakers", "hubs", "snowball", "noise", "fading dimensions"]
 TIED = [
     "one vector many times",
     "every vector 5 times",
@@ -103,16 +110,30 @@ def test_equals_scipy_at_the_real_limits(rng):
     assert_equals_scipy(average_linkage(factors), factors.scores(factors), [2, 50, 400, 2000], 1e-4)
 
 
+@pytest.mark.parametrize("excess", [0.25, 5, 1e9])
+def test_however_short_the_scanned_points_the_merges_are_exact(
+    excess, rng, graph_path, monkeypatch
+):
+    monkeypatch.setattr(shortening, "EXCESS", excess)
+    factors = make("fading dimensions", rng)
+    points = np.column_stack([factors.u, factors.q, np.ones(len(factors))]).astype(np.float32)
+    short = shortening.shortened(points)
+    assert short.shape[1] < points.shape[1]
+    ceilings, scores = Factors(short[:, :-2], short[:, -2]), factors.scores(factors)
+    assert np.all(ceilings.scores(ceilings) >= scores - 1e-5)
+    assert_equals_scipy(average_linkage(factors), scores, range(2, 400, 23), 1e-4)
+
+
 @pytest.mark.parametrize("kind", TIED)
 def test_ties_merge_in_a_valid_order(kind, rng, either_path):
     factors = make(kind, rng, 230)
     assert_greedy(average_linkage(factors), factors.scores(factors), 5e-5)
 
 
-@pytest.mark.parametrize("seed", range(22))
+@pytest.mark.parametrize("seed", range(24))
 def test_any_small_input_merges_in_a_valid_order(seed, graph_path):
     rng = np.random.default_rng(seed)
-    factors = make((UNTIED + TIED)[seed % 11], rng, rng.integers(21, 130), rng.integers(1, 6))
+    factors = make((UNTIED + TIED)[seed % 12], rng, rng.integers(21, 130), rng.integers(1, 6))
     assert_greedy(average_linkage(factors), factors.scores(factors), 2e-4)
 
 
@@ -148,7 +169,7 @@ def test_input_order_changes_nothing(kind, rng, either_path):
     np.testing.assert_array_equal(factors.u[first.merges], shuffled.u[second.merges])
 
 
-@pytest.mark.parametrize("kind", ["speakers", "whole numbers", "one vector many times"])
+@pytest.mark.parametrize("kind", ["fading dimensions", "whole numbers", "one vector many times"])
 @pytest.mark.parametrize("num_jobs", [1, 4, 40])
 def test_a_split_scan_gives_the_same_merges(kind, num_jobs, rng, graph_path):
     factors = make(kind, rng)
