@@ -26,15 +26,20 @@ def numbered(row_blocks: Iterable[Floats]) -> Iterator[tuple[slice, Floats]]:
         start += len(block)
 
 
+def distinct(values: Ints) -> Ints:
+    """`np.unique`, without the 10 ms for which its plain form imports masked arrays."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def sum_by_label(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Floats]:
     """The distinct labels, ascending, the number of rows of each, and their float64 sums."""
     order = np.argsort(labels, kind="stable")
-    distinct, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
-    sums = np.empty((len(distinct), *rows.shape[1:]))
+    names, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
+    sums = np.empty((len(names), *rows.shape[1:]))
     # Labels of one size are summed together: several times faster than np.add.reduceat on rows.
-    for count in np.unique(counts):
+    for count in distinct(counts):
         same_size = np.flatnonzero(counts == count)
         for block in blocks(len(same_size), 4096 // int(count)):
             members = order[starts[same_size[block], None] + np.arange(count)]
             sums[same_size[block]] = rows[members].sum(axis=1, dtype=np.float64)
-    return distinct, counts, sums
+    return names, counts, sums

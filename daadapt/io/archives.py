@@ -4,9 +4,8 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, chain
 from pathlib import PurePath
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -111,15 +110,16 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
     if target.index and os.path.realpath(target.index) == os.path.realpath(target.name):
         raise DaadaptError(f"{target.name} cannot be both the archive and its scp file")
     with open_output(target.name) as archive:
-        written, path, index_lines = 0, os.fsencode(target.name), []
+        written, index_lines = 0, []
+        index_line = b"%b" + os.fsencode(target.name).replace(b"%", b"%%") + b":%d\n"
         for ids, objects in batches:
             keys = [f"{key} ".encode() for key in ids]
-            pieces = list(chain.from_iterable(zip(keys, objects, strict=True)))
-            archive.writelines(pieces)
+            pieces = _interleaved(keys, objects)
+            archive.write(b"".join(pieces))
             if target.index:
-                starts = list(accumulate(map(len, pieces), initial=written))
-                places, written = zip(keys, starts[1::2], strict=True), starts[-1]
-                index_lines.append(b"".join([b"%b%b:%d\n" % (key, path, at) for key, at in places]))
+                ends = written + np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
+                places, written = _interleaved(keys, ends[::2].tolist()), int(ends[-1])
+                index_lines.append(index_line * len(keys) % tuple(places))
         if target.index:
             # Whatever can stop the archive must do so before the index is replaced.
             archive.flush()
@@ -132,7 +132,16 @@ def _encode_rows(rows: Floats, text: bool) -> list[bytes]:
     if text:
         return [encode_array(row, text=True) for row in rows]
     header = BINARY + binary_header(rows.dtype, rows.shape[1:])
-    return [header + row.tobytes() for row in rows]
+    entries = np.empty(len(rows), [("header", f"V{len(header)}"), ("row", rows.dtype, rows.shape[1:])])
+    entries["header"], entries["row"] = header, rows
+    encoded: list[bytes] = entries.view(f"V{entries.itemsize}").tolist()
+    return encoded
+
+
+def _interleaved(first: list[Any], second: list[Any]) -> list[Any]:
+    both = first + second
+    both[::2], both[1::2] = first, second
+    return both
 
 
 def _read_key(scanner: Scanner) -> str:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import Floats, Ints, blocks, distinct, sum_by_label
 from daadapt.plda.factors import (
     ROWS_PER_BLOCK,
     cross_scale,
@@ -71,11 +71,14 @@ class Scorer:
     def __init__(self, model: Model, test: Side, counts: Ints, dtype: DTypeLike = np.float64):
         self._psi = model.plda.psi[: model.plda.rank]
         self._test_z = test.z.astype(dtype, copy=False)
-        self._counts = np.unique(counts)
+        self._counts = distinct(counts)
         self._test_q = np.empty((len(self._counts), len(test)), dtype)
-        for rows in blocks(len(test), ROWS_PER_BLOCK):
+
+        def fill(rows: slice) -> None:
             for index, count in enumerate(self._counts):
                 self._test_q[index, rows] = probe_term(self._psi, test.z[rows], count)
+
+        list(parallel_map(fill, blocks(len(test), ROWS_PER_BLOCK)))
 
     def matrix(self, enrol: Side) -> Floats:
         u, q, kinds = self._enrol_factors(enrol)
@@ -104,8 +107,8 @@ class Scorer:
         u = np.empty(enrol.z.shape, self._test_z.dtype)
         q = np.empty(len(enrol), u.dtype)
         for count, rows in _blocks_by_count(enrol.counts, ROWS_PER_BLOCK):
-            u[rows] = enrol.z[rows] * cross_scale(self._psi, count) ** 2
-            q[rows] = enrol_term(self._psi, enrol.z[rows], count)
+            z = enrol.z[rows]
+            u[rows], q[rows] = z * cross_scale(self._psi, count) ** 2, enrol_term(self._psi, z, count)
         return u, q, np.searchsorted(self._counts, enrol.counts)
 
 
@@ -149,7 +152,7 @@ def score_blocks(
 
 
 def _blocks_by_count(counts: Ints, size: int) -> Iterator[tuple[int, Ints]]:
-    for count in np.unique(counts):
+    for count in distinct(counts):
         rows = np.flatnonzero(counts == count)
         for block in blocks(len(rows), size):
             yield int(count), rows[block]

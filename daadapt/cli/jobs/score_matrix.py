@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daadapt.arrays import Ints, sum_by_label
+from daadapt.arrays import Ints, distinct, sum_by_label
 from daadapt.calibration import Calibration
 from daadapt.errors import blaming
 from daadapt.io.ids import rows_of
@@ -54,7 +54,7 @@ class ScoringJob:
         if self._sides_are_alike:
             # One set serves both sides, so each vector is transformed once.
             enrol_rows = self._rows(trials.enrol_ids, self.enrol, trials_name)
-            used = np.union1d(enrol_rows, test_rows)
+            used = distinct(np.concatenate([enrol_rows, test_rows]))
             enrol = test = self._side(self.test, used)
             enrol_index: Ints = np.searchsorted(used, enrol_rows)[trials.enrol]
             test_index: Ints = np.searchsorted(used, test_rows)[trials.test]
