@@ -5,8 +5,8 @@ from dataclasses import fields
 import click
 import pytest
 
+from daadapt.cli.jobs.clustering import method_from
 from daadapt.cli.main import main
-from daadapt.cluster.methods import method_from
 from tests.conftest import ROOT
 
 CLUSTERERS = sorted(set(ROOT.glob("conf/*/*.conf")) - set(ROOT.glob("conf/*/train-plda.conf")))

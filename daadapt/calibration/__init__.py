@@ -1,6 +1,6 @@
 """Turning scores into log-likelihood ratios, with labels or without."""
 
-from daadapt.calibration.affine import Calibration, bayes_threshold
+from daadapt.calibration.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, MixtureFit, fit_tied_gaussians
@@ -11,7 +11,6 @@ __all__ = [
     "DegenerateFitError",
     "Histogram",
     "MixtureFit",
-    "bayes_threshold",
     "fit_logistic",
     "fit_pseudo_speakers",
     "fit_tied_gaussians",

@@ -1,6 +1,5 @@
 """The map from a score to a log-likelihood ratio."""
 
-import math
 from dataclasses import dataclass
 
 from daadapt.arrays import Floats
@@ -19,8 +18,3 @@ class Calibration:
     def score_at(self, llr: float) -> float:
         """The raw score that has this LLR."""
         return (llr - self.offset) / self.scale
-
-
-def bayes_threshold(prior: float) -> float:
-    """The LLR above which accepting is the better decision, when both errors cost the same."""
-    return math.log((1 - prior) / prior)

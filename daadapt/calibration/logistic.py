@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, blocks
-from daadapt.calibration.affine import Calibration, bayes_threshold
+from daadapt.calibration.affine import Calibration
 from daadapt.errors import DaadaptError
+from daadapt.evaluation.detection import bayes_threshold, softplus
 
 MOST_STEPS = 200
 SCORES_PER_BLOCK = 2**14
@@ -63,11 +64,11 @@ def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Ca
             for block in blocks(len(members.scores), SCORES_PER_BLOCK):
                 x = (members.scores[block].astype(np.float64) - centre) / gap
                 weight, odds = share * members.counts[block], line[0] * x + line[1]
-                softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-                posterior = np.exp(odds - softplus)
+                softened = softplus(odds)
+                posterior = np.exp(odds - softened)
                 slope = weight * (posterior - label)
                 curvature = weight * posterior * (1 - posterior)
-                loss += float(weight @ (softplus - label * odds))
+                loss += float(weight @ (softened - label * odds))
                 gradient += slope @ x, slope.sum()
                 cross = curvature @ x
                 hessian += (curvature @ (x * x), cross), (cross, curvature.sum())

@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.calibration.affine import Calibration, bayes_threshold
+from daadapt.calibration.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.errors import DaadaptError
+from daadapt.evaluation.detection import bayes_threshold
 
 STARTING_SHARES = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
 MOST_STEPS = 150

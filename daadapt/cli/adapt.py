@@ -120,9 +120,10 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
     from daadapt.errors import blaming
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.overwriting import check_outputs
+    from daadapt.io.specifiers import plain_target
     from daadapt.io.vectors import read_vectors
 
-    check_outputs(adapted)
+    check_outputs(plain_target(adapted))
     back_end, model_format = read_model(model)
     if model_format is ModelFormat.HDF5:
         reject("binary", because=f"to {model}, which is not a Kaldi model")

@@ -47,8 +47,6 @@ def command(
     """
     if method in ("tied-gaussians", "pseudo-speakers"):
         reject("key", because=f"to --method {method}, which uses no labels")
-    if key:
-        reject("allow_commands", because="with --key; convert the scores first")
     if method == "logistic" and not key:
         raise click.UsageError("--method logistic needs --key.")
     if not key and method != "pseudo-speakers":
@@ -56,16 +54,24 @@ def command(
 
     import logging
 
-    from daadapt.calibration import bayes_threshold
     from daadapt.cli.jobs.calibrate import learn_with_key, learn_without_labels
+    from daadapt.evaluation.detection import bayes_threshold
     from daadapt.io.calibrations import write_calibration
-    from daadapt.io.overwriting import keep_trials
+    from daadapt.io.overwriting import check_outputs, keep_trials
+    from daadapt.io.specifiers import parse_source, plain_target
+    from daadapt.io.trials import scored_test_ids
 
-    keep_trials(calibration, "give it as --key, and name a file for the calibration")
+    check_outputs(plain_target(calibration))
+    source = parse_source(scores).kept()
+    keep_trials(
+        calibration,
+        "give it as --key, and name a file for the calibration",
+        lambda: scored_test_ids(source, allow_commands=allow_commands),
+    )
     if key:
-        learned, notes = learn_with_key(scores, key, prior)
+        learned, notes = learn_with_key(source, key, prior, allow_commands)
     else:
-        learned, notes = learn_without_labels(scores, method, prior, allow_commands)
+        learned, notes = learn_without_labels(source, method, prior, allow_commands)
     write_calibration(calibration, learned, notes)
     log = logging.getLogger(__name__)
     log.info("LLR = %.6g x score %+.6g, by %s", learned.scale, learned.offset, notes["method"])

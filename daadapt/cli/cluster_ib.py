@@ -85,9 +85,15 @@ def command(vectors: str, labels: str, **settings: Any) -> None:
 
     from functools import partial
 
-    from daadapt.cli.jobs.clustering import Recording, cluster_whole, read_input, read_saved
+    from daadapt.cli.jobs.clustering import (
+        Recording,
+        cluster_whole,
+        method_from,
+        read_input,
+        read_saved,
+    )
     from daadapt.cluster.ib.bottleneck import reopened
-    from daadapt.cluster.methods import cluster, method_from
+    from daadapt.cluster.methods import cluster
     from daadapt.cluster.stopping import Stop
     from daadapt.io.posteriors import read_mean_posteriors
 

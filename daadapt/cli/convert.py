@@ -2,6 +2,7 @@
 
 import click
 
+from daadapt.cli.score_matrix import check_rescaling
 from daadapt.cli.verb import Verb, allow_commands_option, reject
 
 MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normalization")
@@ -63,8 +64,7 @@ def command(
       daadapt convert --format kaldi plda.h5 exported
       daadapt convert --mean exp/mean.vec --transform exp/transform.mat exp/plda model.h5
     """
-    if normalize_length is False and simple_length_normalization:
-        reject("simple_length_normalization", because="with --normalize-length=false")
+    check_rescaling(normalize_length, simple_length_normalization)
 
     import logging
     import os
@@ -76,7 +76,6 @@ def command(
         convert_trials,
         convert_vectors,
     )
-    from daadapt.cli.jobs.score_matrix import with_kaldi_rescaling
     from daadapt.errors import DaadaptError
     from daadapt.io.foreign_models import import_model
     from daadapt.io.identify import Kind, identify
@@ -100,7 +99,7 @@ def command(
     if is_model:
         is_folder = os.path.isdir(input_name)
         model = read_folder(input_name) if is_folder else import_model(source, mean, transform)
-        model = with_kaldi_rescaling(model, normalize_length, simple_length_normalization)
+        model = model.with_kaldi_rescaling(normalize_length, simple_length_normalization)
         if command_line := convert_model(model, target, is_ours=found is Kind.MODEL):
             click.echo(command_line)
     elif is_scores:

@@ -5,9 +5,7 @@ from typing import Any
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, reject
-
-FORMAT_VERSION = 1
+from daadapt.cli.verb import Verb, allow_commands_option, reject
 
 _ERROR_COST = Number(1e-9, 1e9)
 
@@ -79,6 +77,7 @@ def _image_name(name: str) -> str:
 @click.option(
     "--bayes-plot", type=_image_name, metavar="IMAGE", help="Draw actual and minimum DCF by prior."
 )
+@allow_commands_option
 def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any) -> None:
     """Measure scores against a key, or clusters against speakers.
 
@@ -96,7 +95,7 @@ def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any
       daadapt evaluate --compare exp/scores_before --det-plot det.png exp/scores data/eval/trials
       daadapt evaluate --clusters exp/labels data/in_domain/utt2spk
     """
-    import json
+    from daadapt.io.json_files import encode_json
 
     if [scores, key, options["compare"]].count("-") > 1:
         raise click.UsageError("only one input can be standard input.")
@@ -109,8 +108,7 @@ def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any
         if not options["draws"] and not options["compare"]:
             reject("utt2spk", "confidence", "seed", because="without --bootstrap or --compare")
         report, table = evaluate_scores(Request(scores, key, **options))
-    versioned = {"format_version": FORMAT_VERSION, **report}
-    click.echo(json.dumps(versioned, indent=2) if as_json else table)
+    click.echo(encode_json(report) if as_json else f"{table}\n", nl=False)
 
 
 def _evaluate_clusters(found_name: str, true_name: str) -> tuple[dict[str, Any], str]:

@@ -22,15 +22,17 @@ VERBS = (
 )
 
 
+def load_verb(name: str) -> click.Command:
+    command: click.Command = import_module(f"daadapt.cli.{name.replace('-', '_')}").command
+    return command
+
+
 class _LazyVerbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(VERBS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in VERBS:
-            return None
-        command: click.Command = import_module(f"daadapt.cli.{cmd_name.replace('-', '_')}").command
-        return command
+        return load_verb(cmd_name) if cmd_name in VERBS else None
 
 
 @click.group(cls=_LazyVerbs, context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,6 +5,11 @@ import click
 from daadapt.cli.verb import Verb, allow_commands_option, given, reject
 
 
+def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
+    if normalize_length is False and simple:
+        reject("simple_length_normalization", because="with --normalize-length=false")
+
+
 @click.command("score-matrix", cls=Verb)
 @click.argument("model")
 @click.argument("enrol")
@@ -78,19 +83,21 @@ def command(
         reject("num_utts", because="to --enrolment exact, which counts the vectors itself")
     if not cohort:
         reject("cohort_top", because="without --cohort")
-    if normalize_length is False and simple_length_normalization:
-        reject("simple_length_normalization", because="with --normalize-length=false")
+    check_rescaling(normalize_length, simple_length_normalization)
 
     import logging
     from functools import cache
 
-    from daadapt.cli.jobs.score_matrix import ScoringJob, with_kaldi_rescaling
+    from daadapt.cli.jobs.score_matrix import ScoringJob
     from daadapt.io.calibrations import read_calibration
     from daadapt.io.models import read_model
+    from daadapt.io.overwriting import check_outputs
+    from daadapt.io.specifiers import table_target
     from daadapt.io.vectors import Vectors, read_vectors
 
-    back_end = with_kaldi_rescaling(
-        read_model(model)[0], normalize_length, simple_length_normalization
+    check_outputs(table_target(scores) if trials else scores)
+    back_end = read_model(model)[0].with_kaldi_rescaling(
+        normalize_length, simple_length_normalization
     )
 
     @cache

@@ -76,12 +76,13 @@ def command(
     from daadapt.io.labels import labels_for
     from daadapt.io.models import ModelFormat, write_model
     from daadapt.io.overwriting import check_outputs
+    from daadapt.io.specifiers import plain_target
     from daadapt.io.vectors import VectorStream
     from daadapt.plda.statistics import Moments
     from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 
     log = logging.getLogger(__name__)
-    check_outputs(model)
+    check_outputs(plain_target(model))
     with VectorStream(vectors, allow_commands=allow_commands) as stream:
         speakers = labels_for(labels, [name for chunk in stream for name in chunk.ids])
         if unlabelled := int((speakers < 0).sum()):

@@ -1,25 +1,27 @@
 """The one way from a clusterer's options, a model and raw vectors to a clustering.
 
-    clustering = cluster(Ahc(Linkage.WARD), model.recentred(vectors), vectors)
-    labels = clustering.labels(Stop().count(clustering))
-
-Each algorithm is imported only when it is used.
+clustering = cluster(Ahc(Linkage.WARD), model.recentred(vectors), vectors)
+labels = clustering.labels(Stop().count(clustering))
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from daadapt.arrays import Floats
+from daadapt.calibration import Histogram
 from daadapt.cluster.average import average_linkage
+from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.ib.relevance import Bottleneck
-from daadapt.cluster.similarity import Similarity, similarity_factors, with_rules
-from daadapt.cluster.stopping import Clustering, best_silhouette
+from daadapt.cluster.scan import Neighbours
+from daadapt.cluster.similarity import Similarity, chosen_similarity, similarity_factors
+from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
+from daadapt.plda.factors import Factors
 from daadapt.plda.model import Model
 from daadapt.plda.preprocessing import with_length
 
-__all__ = ["Ahc", "Bottleneck", "Linkage", "Method", "cluster", "method_from"]
+__all__ = ["Ahc", "Bottleneck", "Linkage", "Method", "cluster", "cluster_factors"]
 
 
 class Linkage(StrEnum):
@@ -35,12 +37,6 @@ class Ahc:
 
 
 Method: TypeAlias = Ahc | Bottleneck
-
-
-def method_from(options: Mapping[str, Any]) -> Method:
-    """The method that the parsed options of `cluster-ahc` or `cluster-ib` describe."""
-    kind = Bottleneck if "relevance" in options else Ahc
-    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
 
 
 def cluster(method: Method, model: Model | None, vectors: Floats) -> Clustering:
@@ -62,20 +58,34 @@ def cluster(method: Method, model: Model | None, vectors: Floats) -> Clustering:
     return replace(clustering, rules={**clustering.rules, "likelihood": most_likely})
 
 
+def cluster_factors(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Clustering:
+    """`average_linkage` with its stopping rules."""
+    return _with_rules(average_linkage(factors, scans), factors)
+
+
+def _with_rules(dendrogram: Dendrogram, factors: Factors) -> Clustering:
+    """The stopping rules of a dendrogram whose merge scores are on these factors' scale."""
+    rules = {
+        "silhouette": lambda: best_silhouette(dendrogram, factors.u),
+        "calibration": lambda: calibrated_count(dendrogram, Histogram.of_pairs(factors)),
+    }
+    return Clustering(dendrogram, rules)
+
+
 def _cluster_by_linkage(method: Ahc, model: Model | None, vectors: Floats) -> Clustering:
-    similarity = Similarity(method.similarity or ("plda" if model else "cosine"))
+    similarity = chosen_similarity(method.similarity, model)
     factors = similarity_factors(similarity, model, vectors)
     match Linkage(method.linkage):
         case Linkage.AVERAGE:
-            return with_rules(average_linkage(factors), factors)
+            return cluster_factors(factors)
         case Linkage.VECTOR_AVERAGE:
             from daadapt.cluster.vector_average import vector_average_linkage
 
             inputs = (model, vectors) if similarity is Similarity.PLDA else (None, factors.u)
-            return with_rules(vector_average_linkage(*inputs), factors)
+            return _with_rules(vector_average_linkage(*inputs), factors)
         case Linkage.WARD:
             from daadapt.cluster.ward import ward_linkage
 
             tree = ward_linkage(with_length(factors.u))
-            # Its merge scores are not the pairs' scores, so their calibration says nothing.
-            return Clustering(tree, {"silhouette": lambda: best_silhouette(tree, factors.u)})
+            rules = {"silhouette": lambda: best_silhouette(tree, factors.u)}
+            return Clustering(tree, rules, has_costs=True)

@@ -9,10 +9,8 @@ import numpy as np
 from daadapt.arrays import Floats, Ints
 from daadapt.calibration import Histogram, fit_tied_gaussians
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.silhouette import silhouette_curve, silhouettes
+from daadapt.cluster.silhouette import silhouette_curve
 from daadapt.errors import DaadaptError
-
-__all__ = ["Clustering", "Stop", "best_silhouette", "calibrated_count", "peak", "silhouettes"]
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +30,7 @@ class Clustering:
     dendrogram: Dendrogram
     rules: Mapping[str, Callable[[], int]]
     finish: Callable[[Ints], Ints] | None = None  # refines a cut, or refuses it
+    has_costs: bool = False  # merge scores are minus a cost, not on the scale of pairs' scores
 
     def labels(self, count: int) -> Ints:
         """Each item's cluster, numbered from 0."""

@@ -4,6 +4,7 @@ Tied scores are never split: they move the ROC along a diagonal. Actual costs an
 scores as natural-log likelihood ratios.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,8 +25,7 @@ class Cost:
     @property
     def threshold(self) -> float:
         """Bayes' threshold on the log-likelihood ratio."""
-        log_odds = np.log(self.p_target) - np.log1p(-self.p_target)
-        return float(np.log(self.c_fa) - np.log(self.c_miss) - log_odds)
+        return math.log(self.c_fa / self.c_miss) + bayes_threshold(self.p_target)
 
     def normalised(self, p_miss: Floats, p_fa: Floats) -> Floats:
         """The expected cost, over that of the better fixed decision."""
@@ -114,7 +114,7 @@ class SortedScores:
 
     @cached_property
     def log_losses(self) -> tuple[Floats, Floats]:
-        return _softplus(-self.targets), _softplus(self.nontargets)
+        return softplus(-self.targets), softplus(self.nontargets)
 
 
 @dataclass(frozen=True)
@@ -156,17 +156,12 @@ class Tally:
         )
 
 
-def cllr(scores: Floats, is_target: Bools) -> float:
-    return SortedScores.split(scores, is_target).tally().cllr
+def bayes_threshold(prior: float) -> float:
+    """The LLR above which accepting is the better decision, when both errors cost the same."""
+    return math.log(1 - prior) - math.log(prior)
 
 
-def act_dcf(
-    scores: Floats, is_target: Bools, prior: float, c_miss: float = 1.0, c_fa: float = 1.0
-) -> float:
-    return SortedScores.split(scores, is_target).tally().act_dcf(Cost(prior, c_miss, c_fa))
-
-
-def _softplus(values: Floats) -> Floats:
+def softplus(values: Floats) -> Floats:
     """log(1 + exp(x)), several times faster than np.logaddexp."""
     softened: Floats = np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
     return softened

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from pathlib import PurePath
 from typing import Any, TypeAlias, TypeVar
 
@@ -117,8 +118,8 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
             pieces = _interleaved(keys, objects)
             archive.write(b"".join(pieces))
             if target.index:
-                ends = written + np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
-                places, written = _interleaved(keys, ends[::2].tolist()), int(ends[-1])
+                starts = list(accumulate(map(len, pieces), initial=written))
+                places, written = _interleaved(keys, starts[1::2]), starts[-1]
                 index_lines.append(index_line * len(keys) % tuple(places))
         if target.index:
             # Whatever can stop the archive must do so before the index is replaced.
@@ -132,7 +133,9 @@ def _encode_rows(rows: Floats, text: bool) -> list[bytes]:
     if text:
         return [encode_array(row, text=True) for row in rows]
     header = BINARY + binary_header(rows.dtype, rows.shape[1:])
-    entries = np.empty(len(rows), [("header", f"V{len(header)}"), ("row", rows.dtype, rows.shape[1:])])
+    entries = np.empty(
+        len(rows), [("header", f"V{len(header)}"), ("row", rows.dtype, rows.shape[1:])]
+    )
     entries["header"], entries["row"] = header, rows
     encoded: list[bytes] = entries.view(f"V{entries.itemsize}").tolist()
     return encoded

@@ -6,7 +6,7 @@ import numpy as np
 
 from daadapt.arrays import Ints
 from daadapt.errors import DaadaptError
-from daadapt.io.ids import numbered, rows_of
+from daadapt.io.ids import ranks, rows_of
 from daadapt.io.labels import read_labels, read_values
 from daadapt.io.trials import Trials
 
@@ -37,7 +37,7 @@ def read_trial_speakers(name: str, trials: Trials, key_name: str) -> tuple[Ints,
     ids = trials.enrol_ids + trials.test_ids
     speaker_of = read_labels(name, ids)
     speaker_of = {speaker: speaker for speaker in speaker_of.values()} | speaker_of
-    speakers = numbered(speaker_of.values())[rows_of(ids, list(speaker_of), key_name, name)]
+    speakers = ranks(speaker_of.values())[rows_of(ids, list(speaker_of), key_name, name)]
     return speakers[trials.enrol], speakers[len(trials.enrol_ids) + trials.test]
 
 
@@ -48,6 +48,6 @@ def _rows_by_value(values: Sequence[str], codes: Ints, source: str) -> dict[str,
         raise DaadaptError(
             f"{source} has {len(spelling)} values; group them into {MAX_CONDITIONS} at most"
         )
-    groups = numbered(value.casefold() for value in values).astype(np.uint16)[codes]
+    groups = ranks(value.casefold() for value in values).astype(np.uint16)[codes]
     rows = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     return {spelling[key]: part for key, part in zip(sorted(spelling), rows, strict=True)}

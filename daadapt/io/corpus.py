@@ -1,6 +1,5 @@
 """Writing a simulated corpus as a data folder, without ever replacing a user's own files."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,13 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.streams import open_output
+from daadapt.io.json_files import read_json, write_json
+from daadapt.io.streams import keeping_inputs, open_output
+from daadapt.io.trial_lists import Trials, write_trial_list
 from daadapt.io.vectors import Vectors, write_vectors
 from daadapt.simulate import Corpus, Part
 
 MARKER = "SIMULATED"
-FORMAT_VERSION = 1
 LINES_PER_WRITE = 2**16
 
 
@@ -53,13 +53,11 @@ def _clear(folder: Path, names: Iterable[str]) -> None:
     if not folder.exists() or not any(folder.iterdir()):
         return
     remedy = "give a new or empty folder"
-    try:
-        marker = json.loads((folder / MARKER).read_bytes())
-        is_newer, sizes = marker["format_version"] > FORMAT_VERSION, dict(marker["sizes"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-        raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}") from error
-    if is_newer:
-        raise DaadaptError(f"{folder} was written by a newer daadapt; upgrade, or {remedy}")
+    if not (folder / MARKER).exists():
+        raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}")
+    path = (folder / MARKER).absolute()
+    with keeping_inputs(), read_json(path, "record of a simulated corpus", remedy) as marker:
+        sizes = dict(marker["sizes"])
     present = [name for name in names if (folder / name).exists()]
     for name in present:
         if (folder / name).stat().st_size != sizes.get(name):
@@ -70,13 +68,11 @@ def _clear(folder: Path, names: Iterable[str]) -> None:
 
 def _write_marker(folder: Path, settings: Mapping[str, Any], sizes: Mapping[str, int]) -> None:
     marker = {
-        "format_version": FORMAT_VERSION,
         "note": "Random vectors from `daadapt simulate`. They come from no speech.",
         "settings": dict(settings),
         "sizes": dict(sizes),
     }
-    with open_output(str((folder / MARKER).absolute())) as file:
-        file.write(json.dumps(marker, indent=2).encode() + b"\n")
+    write_json((folder / MARKER).absolute(), marker)
 
 
 def _part_writers(name: str, prefix: str, part: Part) -> dict[str, Callable[[Path], None]]:
@@ -96,15 +92,8 @@ def _part_writers(name: str, prefix: str, part: Part) -> dict[str, Callable[[Pat
 
 
 def _write_key(path: Path, corpus: Corpus) -> None:
-    ids = np.array(_ids("eval", np.arange(len(corpus.evaluation.labels))), dtype=object)
-    kinds = np.array(["nontarget", "target"], dtype=object)
-
-    def columns(rows: slice) -> Iterator[Iterable[str]]:
-        yield ids[corpus.enrol[rows]]
-        yield ids[corpus.test[rows]]
-        yield kinds[corpus.is_target[rows].astype(int)]
-
-    _write_table(path, len(corpus.enrol), columns)
+    ids = _ids("eval", np.arange(len(corpus.evaluation.labels)))
+    write_trial_list(path, Trials(ids, ids, corpus.enrol, corpus.test), corpus.is_target)
 
 
 def _write_table(

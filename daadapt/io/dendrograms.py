@@ -11,7 +11,7 @@ from daadapt.io import hdf5
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import parse_source
 from daadapt.io.streams import Name
-from daadapt.io.vectors import check_distinct
+from daadapt.io.vector_checks import check_distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,7 @@ class SavedDendrogram:
     ids: list[str]
     dendrogram: Dendrogram
     counts: Mapping[str, int]  # by rule; the rules need the vectors, which are not saved
+    has_costs: bool = False
 
 
 def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
@@ -28,6 +29,7 @@ def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
         "merge_scores": saved.dendrogram.scores,
         "rules": hdf5.encode_strings(list(saved.counts)),
         "rule_counts": np.array(list(saved.counts.values()), np.int64),
+        **({"has_costs": np.ones(1, np.int8)} if saved.has_costs else {}),
     }
     hdf5.write_hdf5(name, "dendrogram", datasets)
 
@@ -44,10 +46,11 @@ def read_dendrogram(name: Name) -> SavedDendrogram:
             scores = reader.floats("merge_scores", 1)
             counts = reader.dataset("rule_counts", 1, kinds="iu")[()].tolist()
             by_rule = dict(zip(reader.strings("rules"), counts, strict=True))
+            has_costs = reader.has("has_costs")
             if len(scores) != len(merges) or np.isnan(scores).any() or not _is_tree(merges, ids):
                 raise reader.error("its merges do not make one tree of its ids; cluster again")
     check_distinct(ids, name)
-    return SavedDendrogram(ids, Dendrogram(merges, scores), by_rule)
+    return SavedDendrogram(ids, Dendrogram(merges, scores), by_rule, has_costs)
 
 
 def _is_tree(merges: Ints, ids: list[str]) -> bool:

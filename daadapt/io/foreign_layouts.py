@@ -15,6 +15,7 @@ from daadapt.io.specifiers import Target
 from daadapt.io.trial_lists import Trials
 from daadapt.io.vectors import Vectors
 
+LAYOUTS = ("sidekit", "hyperion")
 MOST_PAIRS = 500_000_000  # a matrix made from a list is held in memory
 
 
@@ -55,7 +56,7 @@ def write_score_matrix(target: Target, trials: Trials, scores: Floats, layout: s
     if np.abs(scores).max() > np.finfo(np.float32).max:
         raise DaadaptError(f"a score is too large for the float32 matrix of {target.name}")
     matrix, mask = _spread(trials, scores, np.float32), _spread(trials, 1, np.int8)
-    is_foreign = layout in ("sidekit", "hyperion")
+    is_foreign = layout in LAYOUTS
     if mask.all() and not is_foreign:
         write_matrix(target, trials.enrol_ids, trials.test_ids, [matrix])
     elif target.hdf5:

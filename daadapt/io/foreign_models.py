@@ -10,10 +10,11 @@ from daadapt.errors import DaadaptError
 from daadapt.io import hdf5
 from daadapt.io.archives import read_keyless
 from daadapt.io.kaldi_objects import read_array
-from daadapt.io.models import check_model, read_model, sorted_plda
+from daadapt.io.models import read_model
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source
 from daadapt.io.streams import Name
+from daadapt.plda.checks import check_model, sorted_plda
 from daadapt.plda.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.plda.model import Model, ScoringMode
 from daadapt.plda.preprocessing import Chain, LengthNormalise, Project, Subtract

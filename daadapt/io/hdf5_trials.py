@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints
+from daadapt.arrays import Bools, Floats
 from daadapt.io.hdf5 import Hdf5Reader, is_hdf5, read_hdf5
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import parse_source
 from daadapt.io.streams import Name
+from daadapt.io.trial_lists import Trials
 from daadapt.io.vector_checks import check_distinct
 
 ROW_IDS, COLUMN_IDS, SCORES = "row_ids", "column_ids", "scores"
@@ -27,10 +28,7 @@ AXES = {
 class MatrixTrials:
     """The pairs that a file uses, row by row. A key has `is_target`, and scores have `scores`."""
 
-    enrol_ids: list[str]
-    test_ids: list[str]
-    enrol: Ints
-    test: Ints
+    trials: Trials
     is_target: Bools | None
     scores: Floats | None
 
@@ -69,7 +67,7 @@ def read_hdf5_trials(specifier: Name) -> MatrixTrials:
             bad = np.argmin(np.isfinite(scores))
             pair = f"{enrol_ids[enrol[bad]]!r} and {test_ids[test[bad]]!r}"
             raise reader.error(f"the score of {pair} is NaN or infinite")
-    return MatrixTrials(enrol_ids, test_ids, enrol, test, is_target, scores)
+    return MatrixTrials(Trials(enrol_ids, test_ids, enrol, test), is_target, scores)
 
 
 def read_axes(reader: Hdf5Reader, path: str) -> tuple[list[str], list[str]]:

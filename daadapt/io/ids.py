@@ -17,7 +17,7 @@ def positions(wanted_ids: Sequence[str], available_ids: Sequence[str]) -> Ints:
     return np.fromiter(map(index.get, wanted_ids, repeat(ABSENT)), np.int64, len(wanted_ids))
 
 
-def numbered(names: Iterable[str]) -> Ints:
+def ranks(names: Iterable[str]) -> Ints:
     """A number from 0 for each name: its rank among the distinct ones, whatever their order."""
     names = list(names)
     return positions(names, sorted(set(names)))

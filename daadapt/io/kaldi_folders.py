@@ -1,6 +1,5 @@
 """A back end as Kaldi's recipes keep it: a folder with mean.vec, transform.mat and plda."""
 
-import json
 import os
 import shlex
 from contextlib import ExitStack
@@ -8,15 +7,17 @@ from pathlib import Path
 
 from daadapt.errors import DaadaptError
 from daadapt.io.foreign_models import import_model, read_kaldi_array
+from daadapt.io.json_files import encode_json, read_json
 from daadapt.io.kaldi_objects import encode_file
-from daadapt.io.models import check_model, encode_plda, read_model
+from daadapt.io.models import encode_plda, read_model
 from daadapt.io.streams import Name, open_output
+from daadapt.plda.checks import check_model
 from daadapt.plda.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.plda.model import Model, ScoringMode
 
 MEAN, PLDA = "mean.vec", "plda"
-# What Kaldi's files cannot say: which steps to run, and with which of the scoring options.
-MANIFEST, MANIFEST_VERSION = "scoring.json", 1
+# What Kaldi's files cannot say: the steps to run, the scoring options, and the model's notes.
+MANIFEST = "scoring.json"
 
 _SCORING_OPTIONS = {
     ScoringMode.TEXTBOOK: ["--normalize-length=false"],
@@ -42,15 +43,15 @@ def read_folder(name: str) -> Model:
 def write_folder(name: str, form: KaldiForm, *, text: bool) -> None:
     """No file is replaced until all have been written."""
     manifest = {
-        "format_version": MANIFEST_VERSION,
         "transforms": len(form.transforms),
         "ends_normalised": form.ends_normalised,
         "scoring": form.scoring,
+        "notes": dict(form.notes),
     }
     contents = {
         PLDA: encode_plda(form.plda, text=text),
         MEAN: encode_file(form.mean, text=True),
-        MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n",
+        MANIFEST: encode_json(manifest),
     }
     for index, transform in enumerate(form.transforms):
         contents[_transform_name(index)] = encode_file(transform, text=text)
@@ -94,18 +95,12 @@ def _transform_name(index: int) -> str:
 
 
 def _read_export(folder: Path) -> Model:
-    path = folder / MANIFEST
-    try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format_version"] != MANIFEST_VERSION:
-            raise DaadaptError(f"{path} has a newer format version; upgrade daadapt")
+    with read_json(folder / MANIFEST, "manifest", "export the model again") as manifest:
         indices, scoring = range(manifest["transforms"]), ScoringMode(manifest["scoring"])
-        ends_normalised = bool(manifest["ends_normalised"])
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise DaadaptError(f"{path} is damaged ({error!r}); export the model again") from error
+        ends_normalised, notes = bool(manifest["ends_normalised"]), dict(manifest.get("notes", {}))
     mean = read_kaldi_array(folder / MEAN, ndim=1)
     transforms = [read_kaldi_array(folder / _transform_name(index), ndim=2) for index in indices]
     plda = read_model(folder / PLDA)[0].plda
-    model = from_kaldi_form(KaldiForm(mean, transforms, ends_normalised, plda, scoring))
+    model = from_kaldi_form(KaldiForm(mean, transforms, ends_normalised, plda, scoring, notes))
     check_model(model, str(folder))
     return model

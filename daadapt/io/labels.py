@@ -11,7 +11,7 @@ import numpy as np
 from daadapt.arrays import Ints, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io.fields import line_error, read_text
-from daadapt.io.ids import ABSENT, numbered, rows_of
+from daadapt.io.ids import ABSENT, ranks, rows_of
 from daadapt.io.specifiers import create_table, open_table
 from daadapt.io.streams import Name
 
@@ -89,7 +89,7 @@ def labels_for(name: str, ids: Sequence[str]) -> Ints:
     """Each id's speaker index, or -1 if it has no label. A label for no id is an error."""
     speaker_of = read_labels(name, ids)
     labels = np.full(len(ids), ABSENT)
-    labels[rows_of(list(speaker_of), ids, name, "the vectors")] = numbered(speaker_of.values())
+    labels[rows_of(list(speaker_of), ids, name, "the vectors")] = ranks(speaker_of.values())
     return labels
 
 
@@ -106,7 +106,7 @@ def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
     other = other_pairs.speakers(other_pairs.heads_are_utterances(speaker_of) is not False)
     rows = rows_of(list(speaker_of), list(other), name, other_name)
     rows_of(list(other), list(speaker_of), other_name, name)
-    return numbered(speaker_of.values()), numbered(other.values())[rows]
+    return ranks(speaker_of.values()), ranks(other.values())[rows]
 
 
 def read_groups(name: str) -> dict[str, list[str]]:

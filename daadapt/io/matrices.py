@@ -5,10 +5,11 @@ columns have the rows' ids, an empty vector for each column's id comes first. Ka
 matrix for each recording, without ids.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from daadapt.io import hdf5
 from daadapt.io.archives import Run, write_archive
 from daadapt.io.containers import is_archive, looks_like_scp, read_entries, read_runs
 from daadapt.io.hdf5_trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
+from daadapt.io.ids import samples
 from daadapt.io.kaldi_objects import read_array
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source, parse_target
@@ -42,20 +44,36 @@ class ScoreMatrix:
     def axes(self) -> tuple[list[str], list[str]]:
         """The ids of the rows and of the columns, for a caller that cannot do without."""
         if self.row_ids is None or self.column_ids is None:
-            raise DaadaptError(f"{self._place} is one of Kaldi's matrices, which have no ids")
+            raise DaadaptError(
+                f"{self._place} is one of Kaldi's matrices, which name no trials; give the output "
+                "of score-matrix, or name them with `daadapt convert --reco2utt`"
+            )
         return self.row_ids, self.column_ids
+
+    def of_recording(self, groups: Mapping[str, list[str]], reco2utt: str) -> Self:
+        """One of Kaldi's matrices, with its recording's utterances as ids."""
+        remedy = "give the reco2utt that was scored"
+        if (ids := groups.get(self.name)) is None:
+            raise DaadaptError(
+                f"{self._place}: the recording is repeated, or missing from {reco2utt} "
+                f"({samples(groups)}); {remedy}"
+            )
+        if self.shape != (len(ids), len(ids)):
+            raise DaadaptError(
+                f"{self._place}: the matrix is {self.shape[0]} x {self.shape[1]}, but {reco2utt} "
+                f"lists {len(ids)} utterances for it; {remedy}"
+            )
+        return replace(self, row_ids=ids, column_ids=ids)
 
     def blocks(self) -> Iterator[Floats]:
         """Consecutive blocks of rows, all finite. It may be called more than once."""
-        start = 0
-        for rows in self._read():
+        for place, rows in numbered(self._read()):
             if not np.isfinite(rows).all():
-                row, column = np.argwhere(~np.isfinite(rows))[0] + (start, 0)
+                row, column = np.argwhere(~np.isfinite(rows))[0] + (place.start, 0)
                 pair = f"row {row + 1} and column {column + 1}"
                 if self.row_ids and self.column_ids:
                     pair = f"{self.row_ids[row]!r} and {self.column_ids[column]!r}"
                 raise DaadaptError(f"{self._place}: the score of {pair} is NaN or infinite")
-            start += len(rows)
             yield rows
 
 

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
 from daadapt.io import hdf5
 from daadapt.io.kaldi_objects import BINARY, encode_array, read_array, read_binary_mark
 from daadapt.io.scanner import Scanner, scan
 from daadapt.io.specifiers import parse_source
 from daadapt.io.streams import Name, open_output
+from daadapt.plda.checks import check_model, sorted_plda
 from daadapt.plda.model import Model, Plda, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Project, Step, Subtract
+from daadapt.plda.preprocessing import LengthNormalise, Project, Step, Subtract, kind_and_parameter
 
 KALDI_PLDA_START = re.compile(rb"(?:\0B|\s*)<Plda>")
-LARGEST_PARAMETER = 1e30
 
 _OPENING_TAG = re.compile(rb"\s*<Plda>\s")
 _CLOSING_TAG = re.compile(rb"\s*</Plda>")
@@ -63,60 +62,8 @@ def encode_plda(plda: Plda, *, text: bool) -> bytes:
     return b"%b<Plda> %b</Plda> " % (b"" if text else BINARY, body)
 
 
-def sorted_plda(mean: Floats, transform: Floats, psi: Floats) -> Plda:
-    """Another program's parameters, with psi in the descending order that scoring relies on."""
-    with np.errstate(invalid="ignore"):
-        mean, transform, psi = (np.asarray(array, np.float64) for array in (mean, transform, psi))
-    if psi.ndim != 1 or transform.shape != (len(psi), len(psi)):
-        return Plda(mean, transform, psi)  # for `check_model` to refuse
-    psi = np.where((psi < 0) & (psi > -1e-9), 0.0, psi)  # zeros that rounding has moved
-    order = np.argsort(-psi, kind="stable")
-    return Plda(mean, transform[order], psi[order])
-
-
-def check_model(model: Model, name: str) -> None:
-    """Refuses parameters that do not fit together or could not give finite scores."""
-    if fault := _fault(model):
-        raise DaadaptError(f"{name}: {fault}; this is not a usable model")
-
-
-def _fault(model: Model) -> str | None:
-    plda = model.plda
-    parameters = [plda.mean, plda.transform, plda.psi]
-    shapes, dim = [array.shape for array in parameters], plda.mean.size
-    if not dim or shapes != [(dim,), (dim, dim), (dim,)]:
-        return f"the PLDA's mean, transform and psi have the shapes {shapes}"
-    parameters += [_parameter(step)[1] for step in model.chain]
-    if not all((np.abs(array) < LARGEST_PARAMETER).all() for array in parameters):
-        return "a parameter is NaN, infinite or absurdly large"
-    if plda.psi[-1] < 0 or (plda.psi[1:] > plda.psi[:-1]).any():
-        return "the between-speaker variances (psi) must be non-negative and descending"
-    if not plda.rank:
-        return "it has no between-speaker variance, so every score would be 0"
-    if not np.linalg.slogdet(plda.transform).sign:
-        return "the PLDA's transform is singular"
-    for step in reversed(model.chain):
-        if isinstance(step, LengthNormalise):
-            if step.length <= 0:
-                return f"it normalises vectors to the length {step.length}"
-            continue
-        kind, array = _parameter(step)
-        if len(array) != dim:
-            return f"its step '{kind}' gives {len(array)} dimensions where the next takes {dim}"
-        dim = array.shape[-1]
-    return None
-
-
-def _parameter(step: Step) -> tuple[str, Floats]:
-    if isinstance(step, Subtract):
-        return "subtract", step.mean
-    if isinstance(step, Project):
-        return "project", step.matrix
-    return "length-normalise", np.asarray(step.length, np.float64)
-
-
 def _datasets(model: Model) -> dict[str, Any]:
-    steps = [_parameter(step) for step in model.chain]
+    steps = [kind_and_parameter(step) for step in model.chain]
     notes = json.dumps(dict(model.notes), default=lambda number: number.tolist())
     return {
         "plda/mean": model.plda.mean,

@@ -1,11 +1,10 @@
 """Moving scores between lists, our matrix, and Kaldi's matrix for each recording."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, blocks, numbered
+from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.archives import write_entries
 from daadapt.io.ids import positions, rows_of
@@ -14,8 +13,6 @@ from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix
 from daadapt.io.specifiers import Source, Target, create_table
 from daadapt.io.trial_lists import Trials, score_lines
-
-_LINES_PER_WRITE = 1 << 16
 
 
 def with_ids(
@@ -27,14 +24,7 @@ def with_ids(
     if not reco2utt:
         raise DaadaptError(f"{source} holds Kaldi's matrices, which have no ids; give --reco2utt")
     groups = read_groups(reco2utt)
-    rows_of([matrix.name for matrix in matrices], list(groups), str(source), reco2utt)
-    for matrix in matrices:
-        if matrix.shape != (len(groups[matrix.name]),) * 2:
-            raise DaadaptError(
-                f"{source}: the matrix {matrix.name!r} has the shape {matrix.shape}, but "
-                f"{reco2utt} lists {len(groups[matrix.name])} utterances for it"
-            )
-    return [replace(m, row_ids=groups[m.name], column_ids=groups[m.name]) for m in matrices]
+    return [matrix.of_recording(groups, reco2utt) for matrix in matrices]
 
 
 def write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None:
@@ -78,20 +68,8 @@ def as_list(matrices: Sequence[ScoreMatrix]) -> tuple[Trials, Floats]:
     return Trials(enrol_ids, test_ids, enrol, test), scores
 
 
-def write_trial_list(target: Target, trials: Trials, is_target: Bools | None) -> None:
-    """Kaldi's lines `enrol test`, with `target` or `nontarget` for a key."""
-    labels = np.array(["", " nontarget", " target"], object)
-    codes = np.zeros(len(trials), np.int8) if is_target is None else is_target + np.int8(1)
-    enrol_ids, test_ids = np.array(trials.enrol_ids, object), np.array(trials.test_ids, object)
-    with create_table(target) as file:
-        for block in blocks(len(trials), _LINES_PER_WRITE):
-            pairs = enrol_ids[trials.enrol[block]] + " " + test_ids[trials.test[block]]
-            file.write("".join(pairs + labels[codes[block]] + "\n").encode())
-
-
 def _listed_blocks(matrices: Iterable[ScoreMatrix]) -> Iterator[tuple[Trials, Floats]]:
     for matrix in matrices:
         row_ids, column_ids = matrix.axes
         for rows, block in numbered(matrix.blocks()):
-            enrol, test = np.indices(block.shape, np.int32).reshape(2, -1)
-            yield Trials(row_ids[rows], column_ids, enrol, test), block.ravel()
+            yield Trials.all_pairs(row_ids[rows], column_ids), block.ravel()

@@ -94,12 +94,25 @@ def open_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
 
 def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
     """`open_output` for a table that may also be named as Kaldi does: `ark,t:labels`."""
+    return open_output(table_target(specifier).name)
+
+
+def table_target(specifier: Name) -> Target:
+    """The name of a text table."""
     target = parse_target(specifier)
     if target.index:
         raise DaadaptError(f"cannot write an index to the table '{specifier}': give ark,t:FILE")
     if target.hdf5:
         raise DaadaptError(f"this output is a text table, not HDF5; give {specifier} another name")
-    return open_output(target.name)
+    return target
+
+
+def plain_target(specifier: Name) -> Target:
+    """The name of a single object, such as a model. Kaldi too refuses `ark:` there."""
+    target = parse_target(specifier)
+    if not target.plain:
+        raise DaadaptError(f"this output is not an archive; write {target.name} for '{specifier}'")
+    return target
 
 
 def _split(specifier: Name, flags: tuple[str, ...]) -> tuple[list[str], str]:

@@ -1,7 +1,7 @@
 """Trial lists, keys and score lists as text, in the layouts that people have them in."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import SupportsIndex
 
@@ -44,8 +44,18 @@ class Trials:
     test: Ints
     conditions: dict[str, Column] = field(default_factory=dict)
 
+    @staticmethod
+    def all_pairs(enrol_ids: list[str], test_ids: list[str]) -> "Trials":
+        """A matrix's trials, row by row."""
+        enrol, test = np.indices((len(enrol_ids), len(test_ids)), np.int32).reshape(2, -1)
+        return Trials(enrol_ids, test_ids, enrol, test)
+
     def __len__(self) -> int:
         return len(self.enrol)
+
+    def pairs(self, rows: slice | Ints | Bools) -> "Trials":
+        """Some of the trials, without their conditions."""
+        return Trials(self.enrol_ids, self.test_ids, self.enrol[rows], self.test[rows])
 
     def describe(self, trial: SupportsIndex) -> str:
         return f"{self.enrol_ids[self.enrol[trial]]} {self.test_ids[self.test[trial]]}"
@@ -82,6 +92,14 @@ def read_score_list(name: Name) -> tuple[Trials, Floats]:
     return trials, table.numbers
 
 
+def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None) -> None:
+    """Kaldi's lines `enrol test`, with `target` or `nontarget` for a key."""
+    labels = np.array([b"", b" nontarget", b" target"])
+    codes = np.zeros(len(trials), np.int8) if is_target is None else is_target + np.int8(1)
+    with create_table(name) as stream:
+        stream.writelines(_lines(trials, "", lambda block: labels.take(codes[block])))
+
+
 def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
     with create_table(name) as stream:
         stream.writelines(score_lines(trials, scores))
@@ -89,16 +107,19 @@ def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
 
 def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
     """Blocks of `enrol test score` lines, with seven significant digits as Kaldi writes them."""
-    enrol_ids, test_ids = (
-        np.array([f"{one} ".encode() for one in ids], "S")
-        for ids in (trials.enrol_ids, trials.test_ids)
-    )
+    return _lines(trials, " ", lambda block: padded_decimals(scores[block]))
+
+
+def _lines(trials: Trials, gap: str, last_column: Callable[[slice], np.ndarray]) -> Iterator[bytes]:
+    """Blocks of lines: both ids, then `gap` and the last column's zero-padded bytes."""
+    enrol_ids = np.array([f"{one} ".encode() for one in trials.enrol_ids], "S")
+    test_ids = np.array([f"{one}{gap}".encode() for one in trials.test_ids], "S")
 
     def lines(block: slice) -> bytes:
         columns = [
             enrol_ids.take(trials.enrol[block]),
             test_ids.take(trials.test[block]),
-            padded_decimals(scores[block]),
+            last_column(block),
             np.full(block.stop - block.start, b"\n"),
         ]
         padded = np.hstack([column[:, None].view(np.uint8) for column in columns])

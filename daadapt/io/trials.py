@@ -6,10 +6,10 @@ import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.hdf5_trials import MatrixTrials, is_hdf5_file, read_hdf5_trials
+from daadapt.io.hdf5_trials import is_hdf5_file, read_hdf5_trials
 from daadapt.io.ids import ABSENT, positions, rows_of, samples
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
-from daadapt.io.specifiers import Source, parse_source
+from daadapt.io.specifiers import parse_source
 from daadapt.io.streams import Name
 from daadapt.io.trial_lists import (
     Trials,
@@ -26,7 +26,7 @@ __all__ = [
     "read_scored_key",
     "read_scores",
     "read_trials",
-    "rows_of",
+    "scored_test_ids",
     "scores_for",
     "write_scores",
 ]
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def read_trials(name: Name) -> Trials:
     """The trials of a trial list, a key or a score list."""
-    return _pairs(read_hdf5_trials(name)) if is_hdf5_file(name) else read_trial_list(name)
+    return read_hdf5_trials(name).trials if is_hdf5_file(name) else read_trial_list(name)
 
 
 def read_key(name: Name) -> tuple[Trials, Bools]:
@@ -46,7 +46,7 @@ def read_key(name: Name) -> tuple[Trials, Bools]:
     key = read_hdf5_trials(name)
     if key.is_target is None:
         raise DaadaptError(f"{name} marks no non-target trials, so it is not a key; give the key")
-    return _pairs(key), key.is_target
+    return key.trials, key.is_target
 
 
 def read_scores(name: Name) -> tuple[Trials, Floats]:
@@ -56,15 +56,16 @@ def read_scores(name: Name) -> tuple[Trials, Floats]:
         scored = read_hdf5_trials(source)
         if scored.scores is None:
             raise DaadaptError(f"{source} holds no scores; check the order of the arguments")
-        return _pairs(scored), scored.scores
+        return scored.trials, scored.scores
     if not is_matrix_file(source):
         return read_score_list(source)
-    matrix, row_ids, column_ids = _matrix_with_ids(source)
-    enrol, test = np.indices(matrix.shape, np.int32).reshape(2, -1)
-    return Trials(row_ids, column_ids, enrol, test), np.concatenate(list(matrix.blocks())).ravel()
+    matrix = next(read_matrices(source))
+    return Trials.all_pairs(*matrix.axes), np.concatenate(list(matrix.blocks())).ravel()
 
 
-def read_scored_key(scores_name: Name, key_name: Name) -> tuple[Trials, Floats, Bools]:
+def read_scored_key(
+    scores_name: Name, key_name: Name, *, allow_commands: bool = False
+) -> tuple[Trials, Floats, Bools]:
     """The key's trials, in its order, with their scores and labels. Both classes must occur."""
     trials, is_target = read_key(key_name)
     if is_target.all() or not is_target.any():
@@ -72,14 +73,18 @@ def read_scored_key(scores_name: Name, key_name: Name) -> tuple[Trials, Floats, 
             f"{key_name} has only {'target' if is_target[0] else 'non-target'} trials; give a key "
             "with both kinds"
         )
-    return trials, scores_for(trials, scores_name, key_name), is_target
+    scores = scores_for(trials, scores_name, key_name, allow_commands=allow_commands)
+    return trials, scores, is_target
 
 
-def scores_for(trials: Trials, scores_name: Name, trials_name: Name) -> Floats:
+def scores_for(
+    trials: Trials, scores_name: Name, trials_name: Name, *, allow_commands: bool = False
+) -> Floats:
     """The score of each trial, found by its ids. Scores of other trials are passed over."""
     source = parse_source(scores_name).kept()
     if is_matrix_file(source):
-        return _pick_from_matrix(trials, source, str(trials_name))
+        matrix = next(read_matrices(source, allow_commands=allow_commands))
+        return _pick_from_matrix(trials, matrix, str(trials_name))
     scored, scores = read_scores(source)
     rows = _find(trials, scored)
     if len(unscored := np.flatnonzero(rows == ABSENT)):
@@ -94,25 +99,19 @@ def scores_for(trials: Trials, scores_name: Name, trials_name: Name) -> Floats:
     return scores.take(rows).astype(np.float64, copy=False)
 
 
-def _pairs(matrix: MatrixTrials) -> Trials:
-    return Trials(matrix.enrol_ids, matrix.test_ids, matrix.enrol, matrix.test)
+def scored_test_ids(name: Name, *, allow_commands: bool = False) -> list[str]:
+    """The test ids of a list or a matrix of scores; Kaldi's matrices have none."""
+    source = parse_source(name).kept()
+    if is_matrix_file(source):
+        return next(read_matrices(source, allow_commands=allow_commands)).column_ids or []
+    return read_scores(source)[0].test_ids
 
 
-def _matrix_with_ids(source: Source) -> tuple[ScoreMatrix, list[str], list[str]]:
-    matrix = next(read_matrices(source))
-    if matrix.row_ids is None or matrix.column_ids is None:
-        raise DaadaptError(
-            f"{source} holds Kaldi's matrices, which name no trials; give the output of "
-            "score-matrix, or lines `enrol test score`"
-        )
-    return matrix, matrix.row_ids, matrix.column_ids
-
-
-def _pick_from_matrix(trials: Trials, source: Source, trials_name: str) -> Floats:
+def _pick_from_matrix(trials: Trials, matrix: ScoreMatrix, trials_name: str) -> Floats:
     """Holds one block of the matrix at a time."""
-    matrix, row_ids, column_ids = _matrix_with_ids(source)
-    rows = rows_of(trials.enrol_ids, row_ids, trials_name, f"the rows of {source}")
-    columns = rows_of(trials.test_ids, column_ids, trials_name, f"the columns of {source}")
+    row_ids, column_ids = matrix.axes
+    rows = rows_of(trials.enrol_ids, row_ids, trials_name, f"the rows of {matrix.name}")
+    columns = rows_of(trials.test_ids, column_ids, trials_name, f"the columns of {matrix.name}")
     sorted_rows, order = _sorted_with_order(rows[trials.enrol])
     scores = np.empty(len(trials))
     for place, block in numbered(matrix.blocks()):

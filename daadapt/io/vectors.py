@@ -19,17 +19,7 @@ from daadapt.io.hdf5_vectors import IDS, VALUES, hdf5_runs
 from daadapt.io.scanner import scan
 from daadapt.io.specifiers import Source, parse_source, parse_target
 from daadapt.io.streams import Name, is_plain_file, using_temporary_folder
-from daadapt.io.vector_checks import check_distinct, checked
-
-__all__ = [
-    "VectorStream",
-    "Vectors",
-    "check_distinct",
-    "joined",
-    "read_chunks",
-    "read_vectors",
-    "write_vectors",
-]
+from daadapt.io.vector_checks import checked
 
 ROWS_PER_CHUNK = 4096
 BYTES_KEPT_IN_MEMORY = 1 << 30

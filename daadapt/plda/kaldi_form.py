@@ -1,6 +1,8 @@
 """Rewriting a back end in the steps that Kaldi's programs can take, and back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ class KaldiForm:
     ends_normalised: bool
     plda: Plda
     scoring: ScoringMode
+    notes: Mapping[str, Any] = field(default_factory=dict)
 
 
 def to_kaldi_form(model: Model) -> KaldiForm:
@@ -46,8 +49,8 @@ def to_kaldi_form(model: Model) -> KaldiForm:
     plda = model.plda
     if chain and isinstance(chain[-1], LengthNormalise):  # only the scale is left
         plda = Plda(plda.mean / scale, plda.transform * scale, plda.psi)
-        return KaldiForm(mean, transforms, True, plda, model.scoring)
-    return KaldiForm(mean, [*transforms, affine], False, plda, model.scoring)
+        return KaldiForm(mean, transforms, True, plda, model.scoring, model.notes)
+    return KaldiForm(mean, [*transforms, affine], False, plda, model.scoring, model.notes)
 
 
 def from_kaldi_form(form: KaldiForm) -> Model:
@@ -63,4 +66,5 @@ def from_kaldi_form(form: KaldiForm) -> Model:
             chain.append(Subtract(-transform[:, -1]))
         dim = len(transform)
         chain.append(LengthNormalise(float(np.sqrt(dim))))
-    return Model(form.plda, tuple(chain if form.ends_normalised else chain[:-1]), form.scoring)
+    steps = tuple(chain if form.ends_normalised else chain[:-1])
+    return Model(form.plda, steps, form.scoring, form.notes)

@@ -113,6 +113,15 @@ class Model:
                 return replace(self, chain=(*before, centre, *after))
         return self
 
+    def with_kaldi_rescaling(self, normalise: bool | None, simple: bool | None) -> Self:
+        """The model with the scoring mode that Kaldi's two options ask for; None keeps its own."""
+        if normalise is None:
+            normalise = bool(simple) or self.scoring is not ScoringMode.TEXTBOOK
+        if simple is None:
+            simple = self.scoring is ScoringMode.KALDI_SIMPLE
+        rescaling = ScoringMode.KALDI_SIMPLE if simple else ScoringMode.KALDI
+        return replace(self, scoring=rescaling if normalise else ScoringMode.TEXTBOOK)
+
     def _check_dimension(self, vectors: Floats) -> None:
         if vectors.shape[1] != self.input_dim:
             raise DaadaptError(

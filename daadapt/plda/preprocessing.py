@@ -36,6 +36,14 @@ Step: TypeAlias = Subtract | Project | LengthNormalise
 Chain: TypeAlias = tuple[Step, ...]
 
 
+def kind_and_parameter(step: Step) -> tuple[str, Floats]:
+    if isinstance(step, Subtract):
+        return "subtract", step.mean
+    if isinstance(step, Project):
+        return "project", step.matrix
+    return "length-normalise", np.asarray(step.length, np.float64)
+
+
 def with_length(vectors: Floats, length: float = 1.0) -> Floats:
     """Each row scaled to `length`. A row at the origin has no direction and stays there."""
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

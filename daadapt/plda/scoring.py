@@ -108,7 +108,10 @@ class Scorer:
         q = np.empty(len(enrol), u.dtype)
         for count, rows in _blocks_by_count(enrol.counts, ROWS_PER_BLOCK):
             z = enrol.z[rows]
-            u[rows], q[rows] = z * cross_scale(self._psi, count) ** 2, enrol_term(self._psi, z, count)
+            u[rows], q[rows] = (
+                z * cross_scale(self._psi, count) ** 2,
+                enrol_term(self._psi, z, count),
+            )
         return u, q, np.searchsorted(self._counts, enrol.counts)
 
 

@@ -29,7 +29,7 @@ folder=$(dirname -- "$labels")
 log_dir=${log_dir:-$folder/log}
 mkdir -p -- "$folder"
 
-if ((nj > 1)); then
+if ((nj > 1)) || [[ -n $scan_dir ]]; then
   scan_dir=${scan_dir:-$labels.split$nj}
   cluster+=(--scan-dir="$scan_dir" --num-jobs="$nj")
   step "${name}_scan" --nj "$nj" --uses "$scan_dir/scan.@JOB@.h5" \

@@ -10,30 +10,26 @@ from pathlib import Path
 
 import numpy as np
 
-from daadapt.arrays import blocks
 from daadapt.errors import DaadaptError
+from daadapt.io.overwriting import keep_trials
 from daadapt.io.specifiers import create_table
-from daadapt.io.streams import open_output
-from daadapt.io.trials import read_trials
-
-LINES_PER_WRITE = 2**16
+from daadapt.io.trial_lists import write_trial_list
+from daadapt.io.trials import read_trials, scored_test_ids
 
 
 def split(name: str, count: int, folder: Path) -> None:
     trials = read_trials(name)
-    enrol_ids, test_ids = np.array(trials.enrol_ids, object), np.array(trials.test_ids, object)
     folder.mkdir(parents=True, exist_ok=True)
     for old in folder.glob("trials.*"):
         old.unlink()
     count = min(count, len(trials))
     for number, rows in enumerate(np.array_split(np.arange(len(trials)), count), 1):
-        with open_output(folder.absolute() / f"trials.{number}") as file:
-            for block in blocks(len(rows), LINES_PER_WRITE):
-                pairs = enrol_ids[trials.enrol[rows[block]]], test_ids[trials.test[rows[block]]]
-                file.write("\n".join(map(" ".join, zip(*pairs, strict=True))).encode() + b"\n")
+        write_trial_list(folder.absolute() / f"trials.{number}", trials.pairs(rows))
 
 
 def join(name: str, parts: list[str]) -> None:
+    remedy = "give the trials first, and the file for the scores last"
+    keep_trials(name, remedy, lambda: (one for part in parts for one in scored_test_ids(part)))
     with create_table(name) as output:
         for part in parts:
             with open(part, "rb") as scores:

@@ -37,7 +37,13 @@ done
 for ((_i = 0; _i < ${#_settings[@]}; _i += 2)); do
   if [[ ${_settings[_i]} == --config ]]; then
     require_files "${_settings[_i + 1]}"
-    eval "$(tr -d '\r' <"${_settings[_i + 1]}")"
+    _config=$(tr -d '\r' <"${_settings[_i + 1]}") && _config=${_config#$'\xef\xbb\xbf'}
+    while IFS= read -r _line; do
+      if [[ $_line =~ ^[[:space:]]*([a-z][a-z0-9_]*)= ]] && _name=${BASH_REMATCH[1]}; then
+        [[ -n ${!_name+set} ]] || die "${_settings[_i + 1]} sets $_name, which is no option; see --help"
+      fi
+    done <<<"$_config"
+    eval "$_config"
   fi
 done
 for ((_i = 0; _i < ${#_settings[@]}; _i += 2)); do

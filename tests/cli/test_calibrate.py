@@ -154,7 +154,7 @@ def test_a_file_written_by_hand_is_read(tmp_path, encoding):
     ("text", "complaint"),
     [
         ("scale 1", "not a JSON"),
-        ("[1, 0]", "not a calibration"),
+        ("[1, 0]", "not a JSON calibration"),
         ('{"scale": 1}', "offset"),
         ('{"scale": NaN, "offset": 0}', "scale"),
         ('{"scale": true, "offset": 0}', "scale"),

@@ -75,10 +75,11 @@ def test_the_default_stop_works_on_each_recording(run):
     [
         ("--first-pass-max-utterances=30", {}, "rec_b has 40 utterances"),
         ("--reco2num-spk=counts --max-spk-fraction=0.5", {}, "--max-spk-fraction would limit"),
+        ("--num-clusters=2 --max-spk-fraction=0.5", {}, "--max-spk-fraction would limit"),
         ("--reco2num-spk=counts", {"counts": "rec_b 2\n"}, "not for 'rec_a'"),
         ("", {"reco2utt": "rec_b x y\n"}, "is 40 x 40, but reco2utt lists 2"),
-        ("", {"reco2utt": "other x y\n"}, "'rec_b' is repeated, or missing"),
-        ("", {"scores.ark": "rec_c [\n 0 nan\n 1 0 ]\n"}, "the score of row 1"),
+        ("", {"reco2utt": "other x y\n"}, "'rec_b': the recording is repeated, or missing"),
+        ("", {"scores.ark": "rec_c [\n 0 nan\n 1 0 ]\n"}, "'rec_c': the score of 'utt00039'"),
         ("--save-dendrogram=tree.h5", {}, "each recording"),
     ],
 )

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from daadapt.cli.cluster_ib import command
-from daadapt.cluster.methods import Bottleneck, method_from
+from daadapt.cli.jobs.clustering import method_from
+from daadapt.cluster.methods import Bottleneck
 from daadapt.evaluation.clustering import adjusted_rand
 from daadapt.io.labels import read_labels
 from daadapt.io.vectors import read_vectors
@@ -43,6 +44,19 @@ def test_a_saved_dendrogram_cuts_as_a_new_one(run, clear, tmp_path, stop):
 def test_another_verbs_dendrogram_is_refused(run, fails, clear, tmp_path):
     run("cluster-ahc", "--save-dendrogram", tmp_path / "tree.h5", clear[0], "-")
     assert "with cluster-ahc" in fails("cluster-ib", "--from-dendrogram", tmp_path / "tree.h5", "-")
+
+
+def test_cluster_ahc_keeps_the_limits_of_the_method_that_made_a_tree(run, fails, rng, tmp_path):
+    write_set(tmp_path, speakers(rng, 150, 40)[0])
+    vectors, tree, calibration = tmp_path / "vectors.ark", tmp_path / "tree.h5", tmp_path / "map"
+    run("cluster-ib", "--beta=10", "--num-clusters=150", "--save-dendrogram", tree, vectors, "-")
+    assert "collapsed" in fails("cluster-ahc", "--from-dendrogram", "--num-clusters=20", tree, "-")
+    calibration.write_text('{"scale": 1, "offset": 0}')
+    recut = "cluster-ahc", "--from-dendrogram", "--calibration", calibration, tree, "-"
+    run("cluster-ahc", "--linkage=ward", "--save-dendrogram", tree, vectors, "-")
+    assert "cost" in fails(*recut)
+    run("cluster-ahc", "--save-dendrogram", tree, vectors, "-")
+    run(*recut)
 
 
 def test_frame_posteriors_are_averaged(run, tmp_path):

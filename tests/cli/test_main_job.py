@@ -202,3 +202,16 @@ def test_training_reports_a_cosine_baseline(run):
     log = run("train-plda", "old/utt2spk", "old/vectors.ark", "model.h5").stderr
     ours, cosine = re.search(r"minCllr (\S+), against (\S+) for cosine", log).groups()
     assert float(ours) < float(cosine)
+
+
+def test_a_model_adapts_alike_after_export_to_kaldi_and_back(run, rng, tmp_path):
+    speakers = 3 * rng.normal(size=(60, 12)).repeat(8, axis=0)
+    write_set(tmp_path, (speakers + rng.normal(size=speakers.shape)) * np.geomspace(1, 4, 12))
+    run("train-plda", "--shrinkage=0.7", "old/utt2spk", "old/vectors.ark", "shrunk.h5")
+    run("convert", "--format=kaldi", "shrunk.h5", "exported")
+    run("convert", "exported", "back.h5")
+    for name in "shrunk", "back":
+        run("adapt", f"{name}.h5", tmp_path / "vectors.ark", f"{name}.adapted.h5")
+    first, second = (read_model(f"{name}.adapted.h5")[0] for name in ("shrunk", "back"))
+    assert first.notes["adaptation"]["alpha"] > 0
+    assert_allclose(first.plda.psi, second.plda.psi, rtol=1e-6)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from daadapt.cluster.methods import Ahc, Bottleneck, Linkage, cluster, method_from
+from daadapt.cli.jobs.clustering import method_from
+from daadapt.cluster.methods import Ahc, Bottleneck, Linkage, cluster
 from daadapt.cluster.similarity import Similarity
 from daadapt.cluster.stopping import Stop
 from daadapt.evaluation.clustering import adjusted_rand

@@ -4,8 +4,8 @@ from sklearn.metrics import silhouette_samples, silhouette_score
 
 from daadapt.cluster.average import average_linkage
 from daadapt.cluster.precomputed import cluster_matrix
-from daadapt.cluster.silhouette import SAMPLE_SIZE, silhouette_curve
-from daadapt.cluster.stopping import best_silhouette, silhouettes
+from daadapt.cluster.silhouette import SAMPLE_SIZE, silhouette_curve, silhouettes
+from daadapt.cluster.stopping import best_silhouette
 from daadapt.plda.factors import Factors, cosine_factors
 
 

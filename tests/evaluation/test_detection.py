@@ -7,7 +7,11 @@ from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import Cost, Roc, SortedScores, act_dcf, cllr
+from daadapt.evaluation.detection import Cost, Roc, SortedScores
+
+
+def tally_of(scores, is_target):
+    return SortedScores.split(scores, is_target).tally()
 
 
 @pytest.fixture(params=range(24))
@@ -24,7 +28,9 @@ def test_agrees_with_llreval(trials):
     roc, pav = Roc.from_scores(*trials), PAV(scores, is_target.astype(int))
     assert roc.rocch_eer == pytest.approx(ROCCH(pav).EER(), abs=1e-6)
     assert roc.min_cllr == pytest.approx(reference_min_cllr(pav), abs=1e-9)
-    assert cllr(*trials) == pytest.approx(reference_cllr(scores[is_target], scores[~is_target]))
+    assert tally_of(*trials).cllr == pytest.approx(
+        reference_cllr(scores[is_target], scores[~is_target])
+    )
     for prior in (0.001, 0.01, 0.7):
         error = ROCCH(pav).Bayes_error_rate(np.log(prior / (1 - prior)))
         assert roc.min_dcf(prior) == pytest.approx(error / min(prior, 1 - prior))
@@ -46,7 +52,9 @@ def test_actual_cost_counts_decisions(trials, prior, c_miss, c_fa):
     miss, false_alarm = prior * c_miss, (1 - prior) * c_fa
     accepted = scores >= np.log(false_alarm / miss)
     cost = miss * (~accepted[is_target]).mean() + false_alarm * accepted[~is_target].mean()
-    assert act_dcf(*trials, prior, c_miss, c_fa) == pytest.approx(cost / min(miss, false_alarm))
+    assert tally_of(*trials).act_dcf(Cost(prior, c_miss, c_fa)) == pytest.approx(
+        cost / min(miss, false_alarm)
+    )
 
 
 def test_weights_equal_repeating_trials(trials, rng):
@@ -64,12 +72,12 @@ def test_equal_scores_are_a_coin_toss():
     scores, is_target = np.zeros(100), np.arange(100) < 50
     roc = Roc.from_scores(scores, is_target)
     assert (roc.eer, roc.rocch_eer, roc.min_dcf(0.01), roc.min_cllr) == (0.5, 0.5, 1, 1)
-    assert cllr(scores, is_target) == pytest.approx(1)
+    assert tally_of(scores, is_target).cllr == pytest.approx(1)
 
 
 def test_huge_separated_scores():
     scores, is_target = np.array([1e300, -1e300]), np.array([True, False])
-    assert Roc.from_scores(scores, is_target).eer == cllr(scores, is_target) == 0
+    assert Roc.from_scores(scores, is_target).eer == tally_of(scores, is_target).cllr == 0
     assert Roc.from_scores(-scores, is_target).eer == 1
 
 

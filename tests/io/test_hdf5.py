@@ -104,10 +104,10 @@ def test_hyperions_key_and_index(data):
     index = read_hdf5_trials(data / "found/hyperion/core-core_det5_ndx.h5")
     with h5py.File(data / "found/hyperion/core-core_det5_key.h5") as file:
         mask, rows = file["trial_mask"][()], file["ID/row_ids"].asstr()[()]
-    assert [key.enrol_ids[row] for row in key.enrol[key.is_target]] == list(
+    assert [key.trials.enrol_ids[row] for row in key.trials.enrol[key.is_target]] == list(
         rows[np.nonzero(mask > 0)[0]]
     )
-    assert len(key.enrol) == len(index.enrol) == np.count_nonzero(mask)
+    assert len(key.trials.enrol) == len(index.trials.enrol) == np.count_nonzero(mask)
     assert index.is_target is None
 
 
@@ -115,7 +115,7 @@ def test_sidekits_masked_scores_are_a_list():
     scores, mask = [[1.0, np.nan], [np.nan, 4.0]], np.eye(2, dtype="i1")
     save({"modelset": IDS, "segset": [b"x", b"y"], "scores": scores, "score_mask": mask})
     found = read_hdf5_trials("in.h5")
-    assert (found.enrol.tolist(), found.test.tolist()) == ([0, 1], [0, 1])
+    assert (found.trials.enrol.tolist(), found.trials.test.tolist()) == ([0, 1], [0, 1])
     assert found.scores.tolist() == [1, 4]
     assert not is_matrix_file("in.h5")
     with pytest.raises(DaadaptError, match="some pairs have no score"):

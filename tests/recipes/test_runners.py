@@ -121,7 +121,7 @@ def script(tmp_path):
         '. "$RECIPES/utils/parse_options.sh"\n'
         'printf "%s|" "$stop_stage" "$cmd" "$plots" "$@"\n'
     )
-    (tmp_path / "conf").write_bytes(b"cmd=filed\r\nstop_stage=4\r\n")
+    (tmp_path / "conf").write_bytes(b"\xef\xbb\xbfcmd=filed\r\nstop_stage=4\r\n")
     return lambda *words, **options: shell("bash", path, *words, cwd=tmp_path, **options)
 
 
@@ -143,3 +143,8 @@ def test_options_take_both_spellings(script, words, parsed):
 )
 def test_a_bad_option_is_named(script, word):
     assert word.partition("=")[0] in script(word, succeeds=False)[1]
+
+
+def test_a_misspelt_option_in_a_config_file_is_named(script, tmp_path):
+    (tmp_path / "conf").write_text("# a comment\ncmd=x\nstop_stag=0\n")
+    assert "conf sets stop_stag" in script("--config", "conf", succeeds=False)[1]

@@ -44,15 +44,11 @@ def _interpolated(settings: Mapping[str, Any], model: Model, data: Vectors) -> M
         labels = labels_for(settings["labels"], data.ids)
         return adapt_with_labels(model, data.values, labels, settings["alpha"])
 
-    from daadapt.cluster.methods import cluster, method_from
+    from daadapt.cluster.methods import Ahc, Bottleneck, cluster
     from daadapt.cluster.stopping import Stop
 
     clusterer, similarity = settings["clusterer"], settings["similarity"]
-    method = method_from(
-        {"relevance": similarity}
-        if clusterer == "ib"
-        else {"linkage": clusterer, "similarity": similarity}
-    )
+    method = Bottleneck(relevance=similarity) if clusterer == "ib" else Ahc(clusterer, similarity)
     stop = Stop(settings["num_clusters"], settings["threshold"], settings.get("stop", Stop.rule))
 
     def pseudo_speakers(latest: Model) -> Ints:

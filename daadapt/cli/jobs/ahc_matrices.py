@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from daadapt.arrays import Floats
+from daadapt.arrays import Floats, numbered
 from daadapt.cli.jobs.clustering import Recording, rows_by_recording, warn_of_unused
 from daadapt.cluster.dense import LARGEST_SCORE
 from daadapt.cluster.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError
-from daadapt.io.ids import rows_of, samples
+from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, read_matrices
 from daadapt.memory import require_memory
@@ -38,19 +38,8 @@ class MatrixInput:
                     "their rows with --reco2utt"
                 )
             groups = read_groups(reco2utt) if groups is None else groups
-            if matrix.name not in groups:
-                raise DaadaptError(
-                    f"{self.scores}: the recording {matrix.name!r} is repeated, or missing from "
-                    f"{reco2utt} ({samples(groups)}); give the reco2utt that was scored"
-                )
-            ids = groups.pop(matrix.name)
-            if matrix.shape != (len(ids), len(ids)):
-                raise DaadaptError(
-                    f"{self.scores}: the matrix of {matrix.name!r} is {matrix.shape[0]} x "
-                    f"{matrix.shape[1]}, but {reco2utt} lists {len(ids)} utterances for it; give "
-                    "the reco2utt that was scored"
-                )
-            yield self._recording(matrix.name, ids, self._load(matrix))
+            named = matrix.of_recording(groups, reco2utt)
+            yield self._recording(named.name, groups.pop(named.name), self._load(named))
         warn_of_unused(list(groups or ()), f"recordings of {reco2utt} are not in {self.scores}")
 
     def _recording(self, name: str, ids: list[str], scores: Floats) -> Recording:
@@ -71,13 +60,12 @@ class MatrixInput:
             f"the matrix {matrix.name}",
             "cluster the vectors with --model",
         )
-        scores, end = np.empty(matrix.shape, np.float32), 0
-        for rows in matrix.blocks():
+        scores = np.empty(matrix.shape, np.float32)
+        for place, rows in numbered(matrix.blocks()):
             if np.abs(rows).max() > LARGEST_SCORE:
                 raise DaadaptError(
                     f"{matrix.name} has scores beyond {LARGEST_SCORE:g}, which cannot be "
                     "averaged; replace them with smaller ones"
                 )
-            end += len(rows)
-            scores[end - len(rows) : end] = rows if columns is None else rows[:, columns]
+            scores[place] = rows if columns is None else rows[:, columns]
         return np.negative(scores, out=scores) if self.read_costs else scores

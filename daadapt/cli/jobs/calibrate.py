@@ -21,7 +21,7 @@ from daadapt.cluster.self_calibration import calibrate_by_clustering
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.ids import positions
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
-from daadapt.io.specifiers import Source, parse_source
+from daadapt.io.specifiers import Source
 from daadapt.io.trials import read_scored_key, read_scores
 
 log = logging.getLogger(__name__)
@@ -36,17 +36,19 @@ REMEDY = (
 )
 
 
-def learn_with_key(scores_name: str, key_name: str, prior: float) -> Learned:
-    _, scores, is_target = read_scored_key(scores_name, key_name)
-    with blaming(scores_name):
+def learn_with_key(source: Source, key_name: str, prior: float, allow_commands: bool) -> Learned:
+    _, scores, is_target = read_scored_key(source, key_name, allow_commands=allow_commands)
+    with blaming(str(source)):
         calibration = fit_logistic(scores, is_target, prior)
     if scores[is_target].min() >= scores[~is_target].max():
         log.warning("the two classes do not overlap, so only the number of trials limits the scale")
     return calibration, {"method": "logistic", "prior": prior}
 
 
-def learn_without_labels(name: str, method: str, prior: float, allow_commands: bool) -> Learned:
-    source = parse_source(name).kept()
+def learn_without_labels(
+    source: Source, method: str, prior: float, allow_commands: bool
+) -> Learned:
+    """`source` must be one that can be read again."""
     square = None
     pairs: Iterable[Floats]
     if is_matrix_file(source):
@@ -65,13 +67,13 @@ def learn_without_labels(name: str, method: str, prior: float, allow_commands: b
         except DegenerateFitError as error:
             if not can_cluster:
                 remedy = "use --method pseudo-speakers" if square else REMEDY
-                raise DaadaptError(f"{name}: degenerate fit: {error}; {remedy}") from error
+                raise DaadaptError(f"{source}: degenerate fit: {error}; {remedy}") from error
             log.info("%s; using pseudo-speakers instead", error)
         else:
             if fit.is_gaussian or not can_cluster:
                 return _from_mixture(fit)
     if square is None:
-        raise DaadaptError(f"{name} is not one matrix of a set against itself; {REMEDY}")
+        raise DaadaptError(f"{source} is not one matrix of a set against itself; {REMEDY}")
     return _from_pseudo_speakers(square, prior)
 
 

@@ -17,9 +17,9 @@ from daadapt.cli.jobs.clustering import (
     rows_by_recording,
 )
 from daadapt.cluster.average import scan_share
-from daadapt.cluster.methods import Ahc, Linkage, cluster
+from daadapt.cluster.methods import Ahc, Linkage, cluster, cluster_factors
 from daadapt.cluster.order import value_order
-from daadapt.cluster.similarity import Similarity, cluster_factors, similarity_factors
+from daadapt.cluster.similarity import chosen_similarity, similarity_factors
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import read_calibration
@@ -75,13 +75,15 @@ class AhcJob:
         parts.write(self.job, scan_share(factors, self.job - 1, self.num_jobs))
         log.info("wrote part %d of %d to %s", self.job, self.num_jobs, parts.folder)
 
-    @property
-    def _similarity(self) -> Similarity:
-        return Similarity(self.similarity or ("plda" if self.model else "cosine"))
-
     def _recordings(self, stop: Stop) -> Iterator[Recording]:
         if self.from_dendrogram:
-            yield read_saved(self.source)
+            saved = read_saved(self.source)
+            if self.calibration and saved.cluster().has_costs:
+                raise DaadaptError(
+                    f"{self.source} merges by a cost, not by scores, so --calibration does not "
+                    "apply; stop at a count or by a rule"
+                )
+            yield saved
         elif self.scores:
             calibrate = stop.rule == "calibration"
             matrices = MatrixInput(self.source, self.read_costs, calibrate, self.allow_commands)
@@ -96,14 +98,14 @@ class AhcJob:
                 yield Recording(name, ids, partial(self._cluster_vectors, model, data.values[rows]))
 
     def _cluster_vectors(self, model: Model | None, vectors: Floats) -> Clustering:
-        return cluster(Ahc(Linkage(self.linkage), self._similarity), model, vectors)
+        method = Ahc(Linkage(self.linkage), chosen_similarity(self.similarity, model))
+        return cluster(method, model, vectors)
 
     def _split_scan(self) -> tuple[list[str], Factors, ScanFolder]:
         data, model = read_input(self.source, self.model, self.allow_commands)
-        factors = similarity_factors(self._similarity, model, data.values)
-        inputs = fingerprint(
-            self._similarity, model, data.values, value_order(factors.u, factors.q)
-        )
+        similarity = chosen_similarity(self.similarity, model)
+        factors = similarity_factors(similarity, model, data.values)
+        inputs = fingerprint(similarity, model, data.values, value_order(factors.u, factors.q))
         return data.ids, factors, ScanFolder(Path(str(self.scan_dir)), self.num_jobs, inputs)
 
     def _stop(self) -> Stop:
@@ -121,15 +123,14 @@ class AhcJob:
                 f"{name} has {size} utterances, which Kaldi would cluster approximately, in two "
                 "passes; daadapt is always exact, so remove --first-pass-max-utterances"
             )
-        if counts is None:
-            return common
-        if name not in counts:
+        if counts is not None and name not in counts:
             raise DaadaptError(
                 f"{self.reco2num_spk} has counts for {samples(counts)} but not for {name!r}; add it"
             )
-        if 1 / counts[name] <= self.max_spk_fraction < 1:
+        count = common.num_clusters if counts is None else counts[name]
+        if count and 1 / count <= self.max_spk_fraction < 1:
             raise DaadaptError(
                 f"--max-spk-fraction would limit the size of the clusters in {name}, which "
                 "daadapt cannot do; set it to 1"
             )
-        return Stop(num_clusters=min(counts[name], size))
+        return common if counts is None else Stop(num_clusters=min(counts[name], size))

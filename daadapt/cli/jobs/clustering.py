@@ -1,13 +1,15 @@
 """The steps that the clustering verbs share: reading vectors, and cutting and saving the result."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from daadapt.arrays import Ints
+from daadapt.cluster.methods import Ahc, Bottleneck, Method
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.dendrograms import SavedDendrogram, read_dendrogram, write_dendrogram
@@ -15,7 +17,9 @@ from daadapt.io.ids import rows_of, samples
 from daadapt.io.labels import read_groups, write_labels
 from daadapt.io.models import read_model
 from daadapt.io.overwriting import check_outputs
-from daadapt.io.vectors import Vectors, check_distinct, read_vectors
+from daadapt.io.specifiers import plain_target, table_target
+from daadapt.io.vector_checks import check_distinct
+from daadapt.io.vectors import Vectors, read_vectors
 from daadapt.plda.model import Model
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,12 @@ class Recording:
     cluster: Callable[[], Clustering]
 
 
+def method_from(options: Mapping[str, Any]) -> Method:
+    """The method that the parsed options of `cluster-ahc` or `cluster-ib` describe."""
+    kind = Bottleneck if "relevance" in options else Ahc
+    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
+
+
 def read_input(
     vectors: str, model: str | None, allow_commands: bool
 ) -> tuple[Vectors, Model | None]:
@@ -42,10 +52,15 @@ def read_input(
 
 
 def read_saved(name: str) -> Recording:
-    """A saved dendrogram, with the rules whose counts were saved."""
+    """A saved dendrogram, with the saved rules' counts and its method's check of a cut."""
     saved = read_dendrogram(name)
     rules = {rule: partial(int, count) for rule, count in saved.counts.items()}
-    return Recording(name, saved.ids, partial(Clustering, saved.dendrogram, rules))
+    clustering = Clustering(saved.dendrogram, rules, has_costs=saved.has_costs)
+    if "nmi" in rules:
+        from daadapt.cluster.ib.bottleneck import refuse_collapse
+
+        clustering = replace(clustering, finish=refuse_collapse)
+    return Recording(name, saved.ids, lambda: clustering)
 
 
 def rows_by_recording(
@@ -73,7 +88,7 @@ def warn_of_unused(names: list[str], problem: str) -> None:
 
 def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str | None) -> None:
     """Clusters, cuts, and writes the labels and, if it has a name, the dendrogram."""
-    check_outputs(labels, dendrogram)
+    check_outputs(table_target(labels), dendrogram and plain_target(dendrogram))
     clustering, count = _cluster(recording, stop)
     with blaming(recording.name):
         clusters = clustering.labels(count)
@@ -81,7 +96,8 @@ def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str
         counts = {stop.rule: count} if stop == Stop(rule=stop.rule) else {}
         for rule in sorted(({Stop().rule, "nmi"} & clustering.rules.keys()) - counts.keys()):
             counts[rule] = clustering.rules[rule]()
-        write_dendrogram(dendrogram, SavedDendrogram(recording.ids, clustering.dendrogram, counts))
+        saved = SavedDendrogram(recording.ids, clustering.dendrogram, counts, clustering.has_costs)
+        write_dendrogram(dendrogram, saved)
     write_labels(labels, recording.ids, (clusters + 1).tolist())
     sizes = np.bincount(clusters)
     log.info(
@@ -97,7 +113,7 @@ def cluster_each(
     recordings: Iterable[Recording], stop_for: Callable[[Recording], Stop], labels: str
 ) -> None:
     """Clusters each recording alone, and writes labels numbered as Kaldi's are."""
-    check_outputs(labels)
+    check_outputs(table_target(labels))
     ids: list[str] = []
     clusters: list[int] = []
     counts = []

@@ -13,6 +13,7 @@ from daadapt.io.models import ModelFormat, write_model
 from daadapt.io.posteriors import read_mean_posteriors
 from daadapt.io.specifiers import Source, Target, parse_target
 from daadapt.io.streams import is_plain_output
+from daadapt.io.trial_lists import write_trial_list
 from daadapt.io.trials import read_key, read_scores, read_trials, write_scores
 from daadapt.io.vectors import joined, read_chunks, write_vectors
 from daadapt.plda.kaldi_form import to_kaldi_form
@@ -43,7 +44,7 @@ class Output:
 
     @property
     def is_foreign(self) -> bool:
-        return self.layout in ("sidekit", "hyperion")
+        return self.layout in foreign_layouts.LAYOUTS
 
 
 def convert_vectors(
@@ -65,7 +66,7 @@ def convert_trials(source: Source, output: Output, is_key: bool) -> None:
     if output.target.hdf5:
         foreign_layouts.write_trial_mask(output.target.name, trials, is_target, output.layout)
     else:
-        score_conversion.write_trial_list(output.target, trials, is_target)
+        write_trial_list(output.target, trials, is_target)
 
 
 def convert_scores(

@@ -10,7 +10,8 @@ from daadapt.evaluation.bootstrap import MIN_SPEAKERS, Bootstrap, linked_speaker
 from daadapt.evaluation.detection import NAMED_COSTS, Cost, SortedScores
 from daadapt.evaluation.report import Evaluation
 from daadapt.io.conditions import read_trial_speakers, rows_by_column, rows_by_table
-from daadapt.io.ids import numbered
+from daadapt.io.ids import ranks
+from daadapt.io.overwriting import check_outputs
 from daadapt.io.streams import open_output
 from daadapt.io.trials import Trials, read_scored_key, scores_for
 
@@ -44,14 +45,17 @@ class Request:
     by_test: str | None
     det_plot: str | None
     bayes_plot: str | None
+    allow_commands: bool
 
 
 def evaluate_scores(request: Request) -> tuple[dict[str, Any], str]:
     """The results, for JSON and as text."""
-    trials, scores, is_target = read_scored_key(request.scores, request.key)
+    check_outputs(request.det_plot, request.bayes_plot)
+    allowed = request.allow_commands
+    trials, scores, is_target = read_scored_key(request.scores, request.key, allow_commands=allowed)
     systems = [scores]
     if request.compare:
-        systems.append(scores_for(trials, request.compare, request.key))
+        systems.append(scores_for(trials, request.compare, request.key, allow_commands=allowed))
     groupings = _groupings(request, trials)
     bootstrap = _bootstrap(request, trials, is_target) if request.draws or request.compare else None
 
@@ -91,7 +95,7 @@ def _bootstrap(request: Request, trials: Trials, is_target: Bools) -> Bootstrap:
     if request.utt2spk:
         enrol, test = read_trial_speakers(request.utt2spk, trials, request.key)
     else:
-        ids, first_test = numbered(trials.enrol_ids + trials.test_ids), len(trials.enrol_ids)
+        ids, first_test = ranks(trials.enrol_ids + trials.test_ids), len(trials.enrol_ids)
         enrol, test = linked_speakers(ids[trials.enrol], ids[first_test + trials.test], is_target)
         if (enrol == test)[~is_target].any():  # the sides reuse names: model 7 is not segment 7
             enrol, test = linked_speakers(trials.enrol, first_test + trials.test, is_target)

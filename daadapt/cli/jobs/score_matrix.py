@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,21 +15,11 @@ from daadapt.io.matrices import write_matrix
 from daadapt.io.overwriting import keep_trials
 from daadapt.io.trials import read_trials, write_scores
 from daadapt.io.vectors import Vectors
-from daadapt.plda.model import Model, ScoringMode
+from daadapt.plda.model import Model
 from daadapt.plda.normalisation import CohortStats, normalise_blocks, normalise_trials
 from daadapt.plda.scoring import Side, score_blocks, score_sides
 
 log = logging.getLogger(__name__)
-
-
-def with_kaldi_rescaling(model: Model, normalise: bool | None, simple: bool | None) -> Model:
-    """The model with the scoring mode that Kaldi's two options ask for; None keeps its own."""
-    if normalise is None:
-        normalise = bool(simple) or model.scoring is not ScoringMode.TEXTBOOK
-    if simple is None:
-        simple = model.scoring is ScoringMode.KALDI_SIMPLE
-    rescaling = ScoringMode.KALDI_SIMPLE if simple else ScoringMode.KALDI
-    return replace(model, scoring=rescaling if normalise else ScoringMode.TEXTBOOK)
 
 
 @dataclass(frozen=True)
@@ -49,7 +39,7 @@ class ScoringJob:
 
     def score_list(self, trials_name: str, scores_name: str) -> int:
         trials = read_trials(trials_name)
-        keep_trials(scores_name, "give the trials first, and the file for the scores last")
+        self._keep_trials(scores_name, "give the trials first, and the file for the scores last")
         test_rows = self._rows(trials.test_ids, self.test, trials_name)
         if self._sides_are_alike:
             # One set serves both sides, so each vector is transformed once.
@@ -69,7 +59,7 @@ class ScoringJob:
         return len(scores)
 
     def score_all(self, scores_name: str) -> int:
-        keep_trials(scores_name, "name a file for the scores after it", self.read(self.test).ids)
+        self._keep_trials(scores_name, "name a file for the scores after it")
         enrol_ids, enrol = self._enrolled()
         test = enrol if self._sides_are_alike else self._side(self.test)
         row_blocks = score_blocks(self.model, enrol, test)
@@ -83,6 +73,9 @@ class ScoringJob:
     @property
     def _sides_are_alike(self) -> bool:
         return self.enrol == self.test and not self.spk2utt and not self.num_utts
+
+    def _keep_trials(self, scores_name: str, remedy: str) -> None:
+        keep_trials(scores_name, remedy, lambda: self.read(self.test).ids)
 
     def _rows(self, ids: list[str], vectors: str, listed_in: str) -> Ints:
         return rows_of(ids, self.read(vectors).ids, listed_in, vectors)
@@ -124,6 +117,8 @@ class ScoringJob:
         if shared := scored.intersection(self.read(self.cohort).ids):
             log.warning("%d cohort ids are also enrolment or test ids", len(shared))
         cohort = self._side(self.cohort)
+        if self.cohort_top and self.cohort_top > len(cohort):
+            log.warning("--cohort-top takes all %d vectors, which is plain S-norm", len(cohort))
         with blaming(self.cohort):
             by_test = CohortStats.of(self.model, test, cohort, self.cohort_top)
             if enrol is test:

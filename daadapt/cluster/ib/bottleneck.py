@@ -41,7 +41,7 @@ def cluster_by_bottleneck(options: Bottleneck, model: Model | None, vectors: Flo
         "silhouette": lambda: best_silhouette(dendrogram, rows.directions()),
         "nmi": lambda: count_at_nmi(dendrogram, options.nmi_threshold),
     }
-    return Clustering(dendrogram, rules, finish)
+    return Clustering(dendrogram, rules, finish, has_costs=True)
 
 
 def reopened(saved: Clustering, nmi_threshold: float) -> Clustering:
@@ -49,7 +49,7 @@ def reopened(saved: Clustering, nmi_threshold: float) -> Clustering:
     if "nmi" not in saved.rules:
         raise DaadaptError("cluster-ib did not make this dendrogram; cut it with cluster-ahc")
     rules = {**saved.rules, "nmi": lambda: count_at_nmi(saved.dendrogram, nmi_threshold)}
-    return replace(saved, rules=rules, finish=refuse_collapse)
+    return replace(saved, rules=rules)
 
 
 def count_at_nmi(dendrogram: Dendrogram, threshold: float) -> int:
@@ -87,6 +87,6 @@ def _information_lost(rows: RelevanceRows, beta: float) -> Iterator[Merge]:
 
 def _collapse(evidence: str) -> DaadaptError:
     return DaadaptError(
-        f"the clusters collapsed into a giant ({evidence}); a low beta rewards size, so raise it "
-        "or use --beta inf, and if it is inf already, look for duplicates or use cluster-ahc"
+        f"the clusters collapsed into a giant ({evidence}); a low beta rewards size, so give "
+        "cluster-ib --beta inf; at that default, look for duplicates or use another clusterer"
     )

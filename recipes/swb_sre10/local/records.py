@@ -1,15 +1,12 @@
 """What the recipe's stages hand to each other, as JSON."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from daadapt.errors import DaadaptError
-from daadapt.io.streams import open_output
+from daadapt.io.json_files import read_json, write_json
 
-FORMAT_VERSION = 1
 FIXED_ALPHA = 0.5  # for the rows that may not look at the evaluation labels
 
 # The cuts of a dendrogram that no stopping rule chose.
@@ -51,20 +48,12 @@ class Point:
 
 def write_record(path: Path, content: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    record = {"format_version": FORMAT_VERSION, "content": content}
-    with open_output(path) as file:
-        file.write(json.dumps(record, indent=1).encode() + b"\n")
+    write_json(path, {"content": content})
 
 
 def read_record(path: Path) -> Any:
-    try:
-        record = json.loads(path.read_bytes())
-        is_newer, content = record["format_version"] > FORMAT_VERSION, record["content"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise DaadaptError(f"{path} is damaged; run the recipe from its first stage") from error
-    if is_newer:
-        raise DaadaptError(f"{path} was written by a newer daadapt; upgrade, or remove it")
-    return content
+    with read_json(path, "record", "run the recipe from its first stage") as record:
+        return record["content"]
 
 
 def write_points(path: Path, points: Iterable[Point]) -> None:

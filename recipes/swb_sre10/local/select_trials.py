@@ -11,7 +11,7 @@ from daadapt.cli.verb import Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import ABSENT, positions, rows_of
 from daadapt.io.labels import read_labels
-from daadapt.io.streams import open_output
+from daadapt.io.trial_lists import write_trial_list
 from daadapt.io.trials import read_key
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 
@@ -54,17 +54,13 @@ def main(
         raise DaadaptError(f"{key} needs both target and non-target {'male ' * bool(male)}trials")
 
     folder.mkdir(parents=True, exist_ok=True)
-    columns = []
     for file_name, ids, values, indices in (
         ("enrol.ark", names, models, trials.enrol[kept]),
         ("test.ark", trials.test_ids, probes, trials.test[kept]),
     ):
         used = np.unique(indices)
         write_vectors(folder / file_name, [Vectors([ids[row] for row in used], values[used])])
-        columns.append(np.array(ids, object)[indices])
-    labels = np.where(is_target[kept], "target\n", "nontarget\n")
-    with open_output(folder / "trials") as file:
-        file.write("".join(map(" ".join, zip(*columns, labels, strict=True))).encode())
+    write_trial_list(folder / "trials", trials.pairs(kept), is_target[kept])
 
 
 def _speaker_means(

@@ -11,7 +11,7 @@ from daadapt.cli.verb import Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.fields import line_error
 from daadapt.io.streams import open_input, open_output, split_offset
-from daadapt.io.vectors import check_distinct
+from daadapt.io.vector_checks import check_distinct
 
 
 @click.command(cls=Verb)

@@ -1,0 +1,78 @@
+"""Slips in an output's name lose nothing, and no command runs unless it is allowed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.shell import RECIPES, shell
+
+EVAL = "data/eval/vectors.ark"
+TRAINING = "data/out_domain/utt2spk data/out_domain/vectors.ark"
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory, run):
+    folder = tmp_path_factory.mktemp("outputs")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        run("simulate", "--scale=0.01", "--dim=10", "--num-gauss=0", "data")
+        run("train-plda", "--shrinkage=0.7", *TRAINING.split(), "plda.h5")
+        shutil.copy("data/eval/trials", "key")
+        lines = Path("key").read_text().splitlines()
+        Path("pairs").write_text("".join(line.rpartition(" ")[0] + "\n" for line in lines))
+        run("score-matrix", "plda.h5", EVAL, EVAL, "key", "scores")
+        run("score-matrix", "plda.h5", EVAL, EVAL, "matrix.h5")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def workspace(prepared, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(prepared, tmp_path / "copy"))
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"score-matrix plda.h5 {EVAL} {EVAL} scores pairs", "holds trials"),
+        ("calibrate scores pairs", "holds trials"),
+        ("calibrate matrix.h5 pairs", "holds trials"),
+        (f"train-plda {TRAINING} ark:new.h5", "not an archive"),
+        (f"adapt plda.h5 {EVAL} ark:new.h5", "not an archive"),
+        ("calibrate --key key scores ark,t:map", "not an archive"),
+        (f"cluster-ahc --save-dendrogram ark:tree.h5 {EVAL} labels", "not an archive"),
+        (f"cluster-ahc --save-dendrogram tree.h5 {EVAL} labels.h5", "text table"),
+        ("evaluate --det-plot x.png --bayes-plot x.png scores key", "two outputs"),
+        (f"score-matrix absent {EVAL} {EVAL} nowhere/scores", "nowhere"),
+    ],
+)
+def test_a_slip_is_named_and_changes_no_file(fails, command, cause):
+    before = files()
+    assert cause in fails(*command.split())
+    assert files() == before
+
+
+@pytest.mark.parametrize("trials", ["key", "pairs"])
+def test_split_scoring_keeps_trials_that_are_given_last(trials):
+    before = Path(trials).read_bytes()
+    arguments = "--nj", "2", "plda.h5", EVAL, EVAL, "scores", trials
+    _, stderr = shell(RECIPES / "steps/score.sh", *arguments, succeeds=False)
+    assert "holds trials" in stderr
+    assert Path(trials).read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["evaluate rows.scp key", "calibrate --key key rows.scp -"])
+def test_commands_in_an_scp_of_scores_run_only_when_allowed(run, fails, command):
+    run("score-matrix", "plda.h5", EVAL, EVAL, "ark,scp:rows.ark,rows.scp")
+    expected = run(*command.split()).stdout
+    first, *others = Path("rows.scp").read_text().splitlines(keepends=True)
+    key, _, offset = first.strip().rpartition(" rows.ark:")
+    second = int(others[0].rpartition(":")[2]) - len(others[0].split()[0]) - 1
+    Path("row").write_bytes(Path("rows.ark").read_bytes()[int(offset) : second])
+    Path("rows.scp").write_text("".join([f"{key} cat row |\n", *others]))
+    assert "--allow-scp-commands" in fails(*command.split())
+    assert run(*command.split(), "--allow-scp-commands").stdout == expected

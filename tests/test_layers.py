@@ -1,0 +1,17 @@
+"""Imports run in the order that the README gives."""
+
+import re
+from pathlib import Path
+
+import daadapt
+
+LAYERS = ["cli", "io", "simulate", "adapt", "cluster", "calibration", "plda", "evaluation"]
+
+
+def test_no_package_imports_an_earlier_one():
+    root = Path(daadapt.__file__).parent
+    assert {path.parent.name for path in root.glob("*/__init__.py")} == set(LAYERS)
+    for place, layer in enumerate(LAYERS):
+        for path in (root / layer).rglob("*.py"):
+            imported = re.findall(r"(?:from|import) daadapt\.(\w+)", path.read_text())
+            assert not set(imported) & set(LAYERS[:place]), path
