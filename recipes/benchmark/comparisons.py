@@ -112,7 +112,9 @@ def ahc(size: Size) -> Iterator[Row]:
     ours, job = _score_averaging(size), f"`cluster-ahc`, rank {size.rank}"
     if size.of(36_470) > MOST_FASTCLUSTER_VECTORS:
         floor = timed(f"{CONTESTANT} dot_products {size.of(36_470)} {size.rank}").as_reported()
-        yield Row(job, ours, "N²/2 dot products", Timing(floor.seconds), 1 / 1.5, 2000)
+        flat = timed(f"daadapt cluster-ahc {inputs.flat_vectors(size)} ours")
+        for name, timing in (job, ours), ("`cluster-ahc`, flat spectrum", flat):
+            yield Row(name, timing, "N²/2 dot products", Timing(floor.seconds), 1 / 1.5, 2000)
         return
     peer = _fastcluster(size)
     timed(f"daadapt cluster-ahc --from-dendrogram --num-clusters={size.of(3790)} tree.h5 ours")
@@ -155,8 +157,10 @@ def adapt(size: Size) -> Iterator[Row]:
 
 
 def auto(size: Size) -> Iterator[Row]:
-    if size.of(36_470) <= MOST_FASTCLUSTER_VECTORS:
-        ours = timed(f"daadapt adapt {model(size, 'default')} {_in_domain(size)} ours")
+    ours = timed(f"daadapt adapt {model(size, 'default')} {_in_domain(size)} ours")
+    if size.of(36_470) > MOST_FASTCLUSTER_VECTORS:
+        yield Row("`adapt`", ours)
+    else:
         yield Row("`adapt`", ours, FASTCLUSTER, _fastcluster(size), 0.5, 2000)
 
 
@@ -193,14 +197,13 @@ def evaluate(size: Size) -> Iterator[Row]:
 
 
 def calibrate(size: Size) -> Iterator[Row]:
-    if size.scale <= 1:
-        scores, key, _ = _scored_key(size)
-        peer = timed(f"{CONTESTANT} scikit_learn_calibrate {scores} {key}")
-        ours = timed(f"daadapt calibrate --prior=0.5 --key={key} {scores} -")
-        fit = json.loads(ours.output)
-        theirs = np.array(peer.output.split(), float)
-        agreement = close("the map", [fit["scale"], fit["offset"]], theirs, 1e-2)
-        yield Row("`calibrate --key`", ours, "scikit-learn", peer, 2, agreement=agreement)
+    scores, key, _ = _scored_key(size)
+    peer = timed(f"{CONTESTANT} scikit_learn_calibrate {scores} {key}")
+    ours = timed(f"daadapt calibrate --prior=0.5 --key={key} {scores} -")
+    fit = json.loads(ours.output)
+    theirs = np.array(peer.output.split(), float)
+    agreement = close("the map", [fit["scale"], fit["offset"]], theirs, 1e-2)
+    yield Row("`calibrate --key`", ours, "scikit-learn", peer, 2, agreement=agreement)
 
 
 def convert(size: Size) -> Iterator[Row]:

@@ -82,6 +82,16 @@ def first_vectors(archive: str, count: int) -> str:
     return "first.ark"
 
 
+def flat_vectors(size: Size) -> str:
+    """Speakers of ten vectors on average, who vary as much in every direction."""
+    count, random = size.of(36_470), np.random.default_rng(0)
+    speakers = random.standard_normal((count // 10, size.dim), np.float32)
+    values = speakers[random.integers(len(speakers), size=count)]
+    values += random.standard_normal(values.shape, np.float32)
+    write_vectors("flat.ark", [Vectors([f"utt{number}" for number in range(count)], values)])
+    return "flat.ark"
+
+
 def awkward_vectors(archive: str, kind: str) -> str:
     """The archive with heavy ties, duplicates or hubs."""
     data, random = read_vectors(archive), np.random.default_rng(0)
