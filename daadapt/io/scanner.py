@@ -15,6 +15,7 @@ from daadapt.io.streams import open_input
 
 HEAD_BYTES = 1 << 14  # enough to recognise any object, its key included
 _LARGEST_READ = 1 << 22
+_GZIP_START = b"\x1f\x8b\x08"
 _SPACE = re.compile(rb"\s*")
 
 
@@ -108,6 +109,8 @@ class Scanner:
 def scan(source: Source) -> Iterator[Scanner]:
     with open_input(source) as file:
         scanner = Scanner(file, str(source))
+        if scanner.peek(3) == _GZIP_START:
+            raise scanner.error("this is gzip data; end its name in .gz, or give 'zcat FILE |'")
         if scanner.peek(3) == codecs.BOM_UTF8:
             scanner.take(3)
         yield scanner

@@ -33,6 +33,7 @@ fi
 parts=$scores.split$nj
 trial_parts=("$PYTHON" "$RECIPES/steps/trial_parts.py")
 step "${name}_split" --uses "$parts/trials" "${trial_parts[@]}" split "$trials" "$nj" "$parts/trials"
+"${trial_parts[@]}" check "$scores" "$parts"/trials/trials.*
 score_parts=()
 for ((job = 1; job <= nj; job++)); do
   # A very short list has fewer parts than there are jobs.

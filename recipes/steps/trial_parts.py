@@ -1,6 +1,7 @@
 """Splits a trial list of any layout into consecutive parts, and joins their scores again.
 
 trial_parts.py split TRIALS N FOLDER     writes FOLDER/trials.1 to trials.N, or one for each trial
+trial_parts.py check SCORES PART...      fails if SCORES holds trials, which `join` would replace
 trial_parts.py join SCORES PART...
 """
 
@@ -14,7 +15,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.overwriting import keep_trials
 from daadapt.io.specifiers import create_table
 from daadapt.io.trial_lists import write_trial_list
-from daadapt.io.trials import read_trials, scored_test_ids
+from daadapt.io.trials import read_trials
 
 
 def split(name: str, count: int, folder: Path) -> None:
@@ -27,9 +28,12 @@ def split(name: str, count: int, folder: Path) -> None:
         write_trial_list(folder.absolute() / f"trials.{number}", trials.pairs(rows))
 
 
-def join(name: str, parts: list[str]) -> None:
+def check(name: str, parts: list[str]) -> None:
     remedy = "give the trials first, and the file for the scores last"
-    keep_trials(name, remedy, lambda: (one for part in parts for one in scored_test_ids(part)))
+    keep_trials(name, remedy, lambda: (one for part in parts for one in read_trials(part).test_ids))
+
+
+def join(name: str, parts: list[str]) -> None:
     with create_table(name) as output:
         for part in parts:
             with open(part, "rb") as scores:
@@ -41,6 +45,8 @@ if __name__ == "__main__":
         match sys.argv[1:]:
             case ["split", name, count, folder]:
                 split(name, int(count), Path(folder))
+            case ["check", name, *parts]:
+                check(name, parts)
             case ["join", name, *parts]:
                 join(name, parts)
             case _:

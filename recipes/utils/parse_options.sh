@@ -2,7 +2,7 @@
 # Source this after giving each option its default: `stop_stage=9` makes --stop-stage an option.
 # It takes `--name value` and `--name=value` anywhere, and leaves the other arguments in "$@".
 # An option whose default is true or false may stand bare. `--config FILE` sources a file of
-# name=value lines first. It needs recipe.sh, for die and usage.
+# name=value lines first, in which a lower-case name must be an option. It needs recipe.sh.
 
 set_option() {
   local option_name=${1#--}

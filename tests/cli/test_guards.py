@@ -1,5 +1,6 @@
 """Slips in an output's name lose nothing, and no command runs unless it is allowed."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -76,3 +77,8 @@ def test_commands_in_an_scp_of_scores_run_only_when_allowed(run, fails, command)
     Path("rows.scp").write_text("".join([f"{key} cat row |\n", *others]))
     assert "--allow-scp-commands" in fails(*command.split())
     assert run(*command.split(), "--allow-scp-commands").stdout == expected
+
+
+def test_gzip_data_under_another_name_is_named_as_the_cause(fails):
+    Path("zipped.ark").write_bytes(gzip.compress(Path(EVAL).read_bytes()))
+    assert "gzip" in fails("convert", "zipped.ark", "out.ark")
