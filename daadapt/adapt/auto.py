@@ -127,7 +127,7 @@ class _Blend:
 def _screened(
     model: Model, vectors: Floats, random: np.random.Generator, notes: dict[str, Any]
 ) -> Floats:
-    z = Side.of(replace(model, scoring=ScoringMode.TEXTBOOK), vectors).z.astype(np.float32)
+    z = Side.of(replace(model, scoring=ScoringMode.TEXTBOOK), vectors, dtype=np.float32).z
     psi = model.plda.psi[: model.plda.rank]
     distinct = np.flatnonzero(~is_copy(z, psi))
     kept = distinct[~is_surplus(z[distinct], psi, random)]
@@ -187,7 +187,7 @@ def _refined(
 
 def _coordinates(plda: Plda, points: Floats) -> Floats:
     # Kaldi's rescaling keeps noisy utterances from forming clusters of their own.
-    return Side.of(Model(plda, scoring=ScoringMode.KALDI), points).z.astype(np.float32)
+    return Side.of(Model(plda, scoring=ScoringMode.KALDI), points, dtype=np.float32).z
 
 
 def _within_cov(points: Floats, total_cov: Floats, labels: Ints) -> Floats:

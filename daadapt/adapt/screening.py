@@ -52,16 +52,15 @@ def _neighbour_shares(points: Floats) -> Floats | None:
     """If the set has a crowd: the share of it that lies within one radius of each point."""
     if len(points) < 1 / UNTHINNED_SHARE * 2:
         return None
-    left, right = _nearness_factors(points)
-    reference = right[:REFERENCE_VECTORS]
-    nearness = left[:REFERENCE_VECTORS] @ reference.T
+    left, reference = _nearness_factors(points[:REFERENCE_VECTORS])
+    nearness = left @ reference.T
     np.fill_diagonal(nearness, -np.inf)
     # The radius at which a point from the sparser half of the set finds a few neighbours.
     limit = np.quantile(np.quantile(nearness, 1 - NEIGHBOUR_SHARE, axis=1, method="higher"), 0.25)
     if np.quantile((nearness > limit).mean(axis=1), CROWDED_QUANTILE) < CROWD_SHARE:
         return None
-    rows = blocks(len(points), ROWS_PER_BLOCK)
-    return np.concatenate([(left[block] @ reference.T > limit).mean(axis=1) for block in rows])
+    lefts = (_nearness_factors(points[block])[0] for block in blocks(len(points), ROWS_PER_BLOCK))
+    return np.concatenate([(left @ reference.T > limit).mean(axis=1) for left in lefts])
 
 
 def _nearness_factors(points: Floats) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.ward import ward_linkage
 from daadapt.plda.preprocessing import with_length
 from daadapt.progress import progress
+from daadapt.threads import parallel_map
 
 MOST_POINTS_A_PART = 5000
 SPEAKERLESS_GAP = 0.01  # sets in which no speaker recurs reach this much
@@ -26,11 +27,19 @@ def gap_clusters(points: Floats, random: np.random.Generator) -> tuple[Ints, flo
     clusters, so the labels are a start for `redraw_labels`, which joins them again.
     """
     labels, gap, num_clusters = np.empty(len(points), np.intp), 0.0, 0
+    parts = list(_parts(points, np.arange(len(points))))
+
+    def clouds() -> Iterator[Floats]:
+        for rows in parts:
+            yield points[rows]
+            centred, axes = _centred_with_axes(points[rows])
+            yield with_length(random.permuted(centred @ axes, axis=0))
+
+    # A linkage of this size is mostly small steps, so the cores gain most from one cloud each.
+    trees = parallel_map(ward_linkage, clouds())
     with progress("clustering", len(points)) as advance:
-        for rows, coordinates in _parts(points, np.arange(len(points))):
-            dendrogram = ward_linkage(points[rows])
-            shuffled = with_length(random.permuted(coordinates, axis=0))
-            gaps = _unexplained(ward_linkage(shuffled)) - _unexplained(dendrogram)
+        for dendrogram, by_chance, rows in zip(trees, trees, parts, strict=True):
+            gaps = _unexplained(by_chance) - _unexplained(dendrogram)
             count = int(gaps[: max(len(rows) // 2, 1)].argmax()) + 1
             labels[rows] = num_clusters + dendrogram.cut(count)
             num_clusters += count
@@ -39,17 +48,22 @@ def gap_clusters(points: Floats, random: np.random.Generator) -> tuple[Ints, flo
     return labels, gap
 
 
-def _parts(points: Floats, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
-    """Rows, halved along their widest axis until few enough, with their principal coordinates."""
-    centred = points[rows] - points[rows].mean(axis=0)
-    _, axes = np.linalg.eigh(centred.T @ centred)
+def _parts(points: Floats, rows: Ints) -> Iterator[Ints]:
+    """Rows, halved along their widest axis until few enough."""
     if len(rows) <= MOST_POINTS_A_PART:
-        yield rows, centred @ axes
+        yield rows
         return
+    centred, axes = _centred_with_axes(points[rows])
     halves = np.array_split(rows[np.argsort(centred @ axes[:, -1], kind="stable")], 2)
     del centred
     for half in halves:
         yield from _parts(points, half)
+
+
+def _centred_with_axes(points: Floats) -> tuple[Floats, Floats]:
+    """The points less their mean, and their principal axes as columns, the widest last."""
+    centred = points - points.mean(axis=0)
+    return centred, np.linalg.eigh(centred.T @ centred)[1]
 
 
 def _unexplained(ward: Dendrogram) -> Floats:

@@ -34,12 +34,17 @@ class Side:
 
     @classmethod
     def of(
-        cls, model: Model, vectors: Floats, counts: Ints | None = None, rows: Ints | None = None
+        cls,
+        model: Model,
+        vectors: Floats,
+        counts: Ints | None = None,
+        rows: Ints | None = None,
+        dtype: DTypeLike = np.float64,
     ) -> Self:
         """Raw vectors, or those in `rows`, each the mean of `counts` (Kaldi's --num-utts)."""
         chosen = np.arange(len(vectors)) if rows is None else rows
         counts = np.ones(len(chosen), np.intp) if counts is None else counts
-        z = np.empty((len(chosen), model.plda.rank))
+        z = np.empty((len(chosen), model.plda.rank), dtype)
 
         def fill(task: tuple[int, Ints]) -> None:
             count, block = task
@@ -108,10 +113,8 @@ class Scorer:
         q = np.empty(len(enrol), u.dtype)
         for count, rows in _blocks_by_count(enrol.counts, ROWS_PER_BLOCK):
             z = enrol.z[rows]
-            u[rows], q[rows] = (
-                z * cross_scale(self._psi, count) ** 2,
-                enrol_term(self._psi, z, count),
-            )
+            u[rows] = z * cross_scale(self._psi, count) ** 2
+            q[rows] = enrol_term(self._psi, z, count)
         return u, q, np.searchsorted(self._counts, enrol.counts)
 
 
