@@ -9,9 +9,10 @@ from daadapt.arrays import Bools, Floats, blocks
 from daadapt.calibration.affine import Calibration
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import bayes_threshold, softplus
+from daadapt.threads import parallel_map
 
 MOST_STEPS = 200
-SCORES_PER_BLOCK = 2**14
+SCORES_PER_BLOCK = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,28 @@ class ScoreClass:
     @classmethod
     def of_bins(cls, centres: Floats, counts: Floats) -> Self:
         return cls(centres[counts > 0], counts[counts > 0])
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """A block of one class, with the weight of a trial and the class's label."""
+
+    scores: Floats
+    counts: Floats
+    share: float
+    label: float
+
+    def sums(self, line: Floats, centre: float, gap: float) -> Floats:
+        """Its terms of the loss, the gradient and the Hessian, in one row."""
+        x = np.subtract(self.scores, centre, dtype=np.float64) / gap
+        weight, odds = self.share * self.counts, line[0] * x + line[1]
+        softened = softplus(odds)
+        posterior = np.exp(odds - softened)
+        slope = weight * (posterior - self.label)
+        curvature = weight * posterior * (1 - posterior)
+        loss, cross = weight @ (softened - self.label * odds), curvature @ x
+        hessian = curvature @ (x * x), cross, cross, curvature.sum()
+        return np.array([loss, slope @ x, slope.sum(), *hessian])
 
 
 def fit_logistic(scores: Floats, is_target: Bools, prior: float = 0.5) -> Calibration:
@@ -52,27 +75,19 @@ def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Ca
         # The best scale is infinite at any prior. But by Laplace's rule of succession, n trials
         # without an error leave a chance of 1 / (n + 2) that the next is wrong.
         prior, doubt = 0.5, 1 / (min(totals) + 2)
-    classes = [  # each with the weight of a trial, and its label
-        (targets, prior / totals[0], 1 - doubt),
-        (nontargets, (1 - prior) / totals[1], doubt),
+    parts = [
+        _Part(members.scores[block], members.counts[block], share, label)
+        for members, share, label in (
+            (targets, prior / totals[0], 1 - doubt),
+            (nontargets, (1 - prior) / totals[1], doubt),
+        )
+        for block in blocks(len(members.scores), SCORES_PER_BLOCK)
     ]
 
     def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
         """Loss, gradient and Hessian, for log odds = line . (standardised score, 1)."""
-        loss, gradient, hessian = 0.0, np.zeros(2), np.zeros((2, 2))
-        for members, share, label in classes:
-            for block in blocks(len(members.scores), SCORES_PER_BLOCK):
-                x = (members.scores[block].astype(np.float64) - centre) / gap
-                weight, odds = share * members.counts[block], line[0] * x + line[1]
-                softened = softplus(odds)
-                posterior = np.exp(odds - softened)
-                slope = weight * (posterior - label)
-                curvature = weight * posterior * (1 - posterior)
-                loss += float(weight @ (softened - label * odds))
-                gradient += slope @ x, slope.sum()
-                cross = curvature @ x
-                hessian += (curvature @ (x * x), cross), (cross, curvature.sum())
-        return loss, gradient, hessian
+        sums = np.sum(list(parallel_map(lambda part: part.sums(line, centre, gap), parts)), axis=0)
+        return float(sums[0]), sums[1:3], sums[3:].reshape(2, 2)
 
     line = np.array([0.0, -bayes_threshold(prior)])
     loss, gradient, hessian = derivatives(line)

@@ -20,7 +20,7 @@ from daadapt.io.decimals import parse_decimals
 # One field a row, padded with zero bytes to whole 64-bit words.
 Packed: TypeAlias = NDArray[np.uint64]
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 21
 MAX_FIELD_BYTES = 1024
 _WORD_BYTES = 8
 _SPACE, _NEWLINE, _TAB = b" \n\t"

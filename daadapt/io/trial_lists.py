@@ -187,8 +187,11 @@ def _trials(table: Table, layout: Layout) -> Trials:
 
 def _check_repeats(table: Table, trials: Trials, values: Floats | Bools) -> int:
     """The number of lines that repeat a trial. Each must repeat its value too."""
-    codes = trials.enrol.astype(np.int64) * len(trials.test_ids) + trials.test
-    if np.diff(np.sort(codes)).all():
+    codes = trials.enrol.astype(np.int64)
+    codes *= len(trials.test_ids)
+    codes += trials.test
+    ascending = codes if (codes[1:] >= codes[:-1]).all() else np.sort(codes)
+    if (ascending[1:] != ascending[:-1]).all():
         return 0
     order = np.argsort(codes, kind="stable")
     repeats = np.flatnonzero(np.diff(codes[order]) == 0)

@@ -1,7 +1,7 @@
 """Numbering the distinct fields of a column, a block at a time, without a string per line."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,21 +40,13 @@ class Vocabulary:
         self._codes: list[Ints] = []
 
     def extend(self, fields: Packed) -> None:
-        fields = self._make_room(fields)
-        codes = np.empty(len(fields), np.int32)
-        pending, slots = np.arange(len(fields)), self._home_slots(fields)
-        while len(pending):
-            found = self._table.take(slots)
-            if len(free := np.flatnonzero(found == _FREE)):
-                self._add(fields[free], slots[free])
-                found = self._table.take(slots)
-            codes[pending] = found
-            differs = np.zeros(len(pending), bool)
-            unequal_words = np.flatnonzero(self._entries.take(found, axis=0) != fields)
-            differs[unequal_words // fields.shape[1]] = True
-            again = np.flatnonzero(differs)
-            pending, fields, slots = pending[again], fields[again], self._next(slots[again])
-        self._codes.append(codes)
+        # Labels and sorted ids come in long runs, and only a run's first field is looked up.
+        starts = np.append(0, _unequal_rows(fields[1:], fields[:-1]) + 1)
+        if len(starts) > len(fields) // 2:
+            self._codes.append(self._look_up(fields))
+        else:
+            codes = self._look_up(fields.take(starts, axis=0))
+            self._codes.append(codes.repeat(np.diff(starts, append=len(fields))))
 
     def column(self) -> Column:
         distinct = as_strings(self._entries[: self._count])
@@ -63,6 +55,25 @@ class Vocabulary:
         rank[order] = np.arange(self._count)
         return Column(distinct[order], np.concatenate([rank.take(part) for part in self._codes]))
 
+    def _look_up(self, fields: Packed) -> Ints:
+        """The code of each field. New ones are added."""
+        fields = self._make_room(fields)
+        slots = self._home_slots(fields)
+        codes, pending = self._probe(fields, slots)
+        while len(pending):
+            slots[pending] = tried = self._next(slots[pending])
+            codes[pending], again = self._probe(fields.take(pending, axis=0), tried)
+            pending = pending[again]
+        return codes
+
+    def _probe(self, fields: Packed, slots: Ints) -> tuple[Ints, Ints]:
+        """The code in each slot, once free ones are filled, and where it is another field's."""
+        codes = self._table.take(slots)
+        if len(free := np.flatnonzero(codes == _FREE)):
+            self._add(fields.take(free, axis=0), slots[free])
+            codes[free] = self._table.take(slots[free])
+        return codes, _unequal_rows(self._entries.take(codes, axis=0), fields)
+
     def _add(self, fields: Packed, free_slots: Ints) -> None:
         """Of the fields that ask for each slot, one gets it."""
         claims = np.arange(len(fields))
@@ -70,7 +81,7 @@ class Vocabulary:
         winners = np.flatnonzero(self._table[free_slots] == claims)
         codes = self._count + np.arange(len(winners))
         self._table[free_slots[winners]] = codes
-        self._entries[codes] = fields[winners]
+        self._entries[codes] = fields.take(winners, axis=0)
         self._count += len(winners)
 
     def _make_room(self, fields: Packed) -> Packed:
@@ -91,7 +102,7 @@ class Vocabulary:
         return _widened(fields, width)
 
     def _home_slots(self, fields: Packed) -> Ints:
-        hashes = fields @ _WEIGHTS[: fields.shape[1]]
+        hashes: NDArray[np.uint64] = reduce(np.add, map(np.multiply, fields.T, _WEIGHTS))
         # Mixing again spreads ids that count up, which a linear hash would leave in runs.
         hashes ^= hashes >> 32
         hashes *= _WEIGHTS[0]
@@ -99,6 +110,11 @@ class Vocabulary:
 
     def _next(self, slots: Ints) -> Ints:
         return (slots + 1) % len(self._table)
+
+
+def _unequal_rows(first: Packed, second: Packed) -> Ints:
+    # A word at a time: numpy is slow along short rows.
+    return np.flatnonzero(reduce(np.logical_or, (first != second).T))
 
 
 def _widened(packed: Packed, width: int) -> Packed:

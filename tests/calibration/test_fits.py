@@ -57,7 +57,7 @@ def test_scores_without_targets_are_refused_with_the_cause(rng, draw, cause):
 
 @pytest.mark.parametrize("prior", [0.5, 0.01])
 def test_logistic_regression_agrees_with_scikit_learn(rng, prior):
-    is_target = rng.random(20_000) < 0.1
+    is_target = rng.random(150_000) < 0.1  # several blocks
     scores = rng.standard_t(5, len(is_target)) + 3 * is_target
     weights = np.where(is_target, prior / is_target.mean(), (1 - prior) / (~is_target).mean())
     reference = LogisticRegression(C=1e12, tol=1e-10).fit(scores[:, None], is_target, weights)
