@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import multivariate_normal
 
+from daadapt.backend.model import Plda
 from daadapt.io.vectors import Vectors, write_vectors
-from daadapt.plda.model import Plda
 
 
 def random_cov(rng, dim, rank=None):

@@ -5,7 +5,17 @@ from pathlib import Path
 
 import daadapt
 
-LAYERS = ["cli", "io", "simulate", "adapt", "cluster", "calibration", "plda", "evaluation"]
+LAYERS = [
+    "cli",
+    "io",
+    "simulate",
+    "adapt",
+    "cluster",
+    "plda",
+    "calibration",
+    "backend",
+    "evaluation",
+]
 
 
 def test_no_package_imports_an_earlier_one():

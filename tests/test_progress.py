@@ -1,7 +1,7 @@
 import logging
 
-from daadapt.cluster.average import average_linkage
-from daadapt.plda.factors import cosine_factors
+from daadapt.backend.factors import cosine_factors
+from daadapt.cluster.average.linkage import average_linkage
 
 
 def test_a_long_clustering_reports_its_progress_in_plain_lines(rng, monkeypatch, caplog):

@@ -11,13 +11,13 @@ from daadapt.adapt.rounds import Rounds
 from daadapt.adapt.screening import is_copy, is_surplus
 from daadapt.adapt.weights import covariance_weight, mean_weight
 from daadapt.arrays import Floats, Ints, sum_by_label
+from daadapt.backend.factors import cross_scale
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.gap import SPEAKERLESS_GAP, gap_clusters
 from daadapt.cluster.gibbs import redraw_labels
-from daadapt.cluster.order import value_order
 from daadapt.linalg import diagonalise, from_axes
-from daadapt.plda.factors import cross_scale
-from daadapt.plda.model import Model, Plda, ScoringMode
-from daadapt.plda.preprocessing import with_length
+from daadapt.order import value_order
 from daadapt.plda.scoring import Side
 from daadapt.plda.shrinkage import shrunk_cov
 from daadapt.plda.statistics import Moments

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.arrays import Floats, blocks
+from daadapt.backend.model import Model, Plda
 from daadapt.errors import DaadaptError
 from daadapt.linalg import diagonalise, from_axes, symmetric_power
-from daadapt.plda.model import Model, Plda
 from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments
 
 CORAL_PLUS_WEIGHT = 0.8

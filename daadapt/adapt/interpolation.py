@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
+from daadapt.backend.model import Model, Plda
 from daadapt.cluster.silhouette import silhouettes
 from daadapt.plda.em import fit_plda
-from daadapt.plda.model import Model, Plda
 from daadapt.plda.statistics import SpeakerStats
 
 log = logging.getLogger(__name__)

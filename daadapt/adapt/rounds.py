@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.plda.model import Plda
+from daadapt.backend.model import Plda
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ is how many vectors the speaker of an average vector has.
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.plda.model import Plda
+from daadapt.backend.model import Plda
 from daadapt.plda.shrinkage import shrunk_cov
 from daadapt.plda.statistics import Moments
 

@@ -1,6 +1,6 @@
 """Turning scores into log-likelihood ratios, with labels or without."""
 
-from daadapt.calibration.affine import Calibration
+from daadapt.backend.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, MixtureFit, fit_tied_gaussians

@@ -10,8 +10,8 @@ from functools import reduce
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
+from daadapt.backend.factors import Factors
 from daadapt.errors import DaadaptError
-from daadapt.plda.factors import Factors
 from daadapt.threads import parallel_map
 
 BINS = 2048  # at most; the scores span at least half as many

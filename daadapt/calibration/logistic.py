@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, blocks
-from daadapt.calibration.affine import Calibration
+from daadapt.backend.affine import Calibration
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import bayes_threshold, softplus
 from daadapt.threads import parallel_map

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.calibration.affine import Calibration
+from daadapt.backend.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import bayes_threshold

@@ -9,7 +9,7 @@ Where the clusters are clear, this changes nothing.
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
-from daadapt.calibration.affine import Calibration
+from daadapt.backend.affine import Calibration
 from daadapt.calibration.logistic import ScoreClass, fit_classes
 from daadapt.errors import DaadaptError
 

@@ -6,7 +6,7 @@ import click
 
 from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 
 STOP_OPTIONS = ("num_clusters", "threshold", "stop")
 CLUSTERING_OPTIONS = ("clusterer", "similarity", "rounds", *STOP_OPTIONS)
@@ -31,7 +31,7 @@ SCALE = Number(0, 1e6)
 
 @click.command("adapt", cls=Verb)
 @click.argument("model")
-@click.argument("vectors")
+@click.argument("vectors", type=SOURCE)
 @click.argument("adapted")
 @click.option(
     "--method",
@@ -119,17 +119,17 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
     from daadapt.cli.jobs.adapt import adapt_by
     from daadapt.errors import blaming
     from daadapt.io.models import ModelFormat, read_model, write_model
-    from daadapt.io.overwriting import check_outputs
-    from daadapt.io.specifiers import plain_target
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.streams.specifiers import plain_target
     from daadapt.io.vectors import read_vectors
 
-    check_outputs(plain_target(adapted))
+    check_outputs((plain_target(adapted), Output.MODEL))
     back_end, model_format = read_model(model)
     if model_format is ModelFormat.HDF5:
         reject("binary", because=f"to {model}, which is not a Kaldi model")
     elif given("binary"):
         model_format = ModelFormat.KALDI if settings["binary"] else ModelFormat.KALDI_TEXT
-    data = read_vectors(vectors, allow_commands=settings["allow_commands"], dim=back_end.input_dim)
+    data = read_vectors(vectors, dim=back_end.input_dim)
     with blaming(f"cannot adapt to {vectors}"):
         result = adapt_by(method, options, back_end, data)
     write_model(adapted, result, model_format)

@@ -3,11 +3,11 @@
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 
 
 @click.command("calibrate", cls=Verb)
-@click.argument("scores")
+@click.argument("scores", type=SOURCE)
 @click.argument("calibration")
 @click.option("--key", metavar="KEY", help="Learn from these labelled trials.")
 @click.option(
@@ -26,9 +26,7 @@ from daadapt.cli.verb import Verb, allow_commands_option, reject
     "the high thresholds.",
 )
 @allow_commands_option
-def command(
-    scores: str, calibration: str, key: str | None, method: str, prior: float, allow_commands: bool
-) -> None:
+def command(scores: str, calibration: str, key: str | None, method: str, prior: float) -> None:
     """Learn the map from scores to log-likelihood ratios.
 
     SCORES is a list or a matrix from score-matrix; a vector's score against itself is left out.
@@ -57,21 +55,15 @@ def command(
     from daadapt.cli.jobs.calibrate import learn_with_key, learn_without_labels
     from daadapt.evaluation.detection import bayes_threshold
     from daadapt.io.calibrations import write_calibration
-    from daadapt.io.overwriting import check_outputs, keep_trials
-    from daadapt.io.specifiers import parse_source, plain_target
-    from daadapt.io.trials import scored_test_ids
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.streams.specifiers import parse_source, plain_target
 
-    check_outputs(plain_target(calibration))
+    check_outputs((plain_target(calibration), Output.CALIBRATION))
     source = parse_source(scores).kept()
-    keep_trials(
-        calibration,
-        "give it as --key, and name a file for the calibration",
-        lambda: scored_test_ids(source, allow_commands=allow_commands),
-    )
     if key:
-        learned, notes = learn_with_key(source, key, prior, allow_commands)
+        learned, notes = learn_with_key(source, key, prior)
     else:
-        learned, notes = learn_without_labels(source, method, prior, allow_commands)
+        learned, notes = learn_without_labels(source, method, prior)
     write_calibration(calibration, learned, notes)
     log = logging.getLogger(__name__)
     log.info("LLR = %.6g x score %+.6g, by %s", learned.scale, learned.offset, notes["method"])

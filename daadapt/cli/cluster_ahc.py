@@ -6,7 +6,7 @@ import click
 
 from daadapt.cli.cluster_options import model_option, num_clusters_option, save_dendrogram_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 
 STOP_OPTIONS = ("num_clusters", "threshold", "stop", "reco2num_spk")
 VECTOR_OPTIONS = ("model", "similarity", "scan_dir")
@@ -14,7 +14,7 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 
 
 @click.command("cluster-ahc", cls=Verb)
-@click.argument("source", metavar="VECTORS")
+@click.argument("source", metavar="VECTORS", type=SOURCE)
 @click.argument("rest", nargs=-1, metavar="LABELS")
 @model_option
 @click.option(

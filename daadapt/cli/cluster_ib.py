@@ -7,14 +7,14 @@ import click
 
 from daadapt.cli.cluster_options import model_option, num_clusters_option, save_dendrogram_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, given, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 
 SOFTMAX_OPTIONS = ("model", "temperature", "softmax_sign")
 CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "save_dendrogram")
 
 
 @click.command("cluster-ib", cls=Verb)
-@click.argument("vectors")
+@click.argument("vectors", type=SOURCE)
 @click.argument("labels")
 @model_option
 @click.option(
@@ -95,16 +95,16 @@ def command(vectors: str, labels: str, **settings: Any) -> None:
     from daadapt.cluster.ib.bottleneck import reopened
     from daadapt.cluster.methods import cluster
     from daadapt.cluster.stopping import Stop
-    from daadapt.io.posteriors import read_mean_posteriors
+    from daadapt.io.kaldi.posteriors import read_mean_posteriors
 
     if settings["from_dendrogram"]:
         saved = read_saved(vectors)
         ids, work = saved.ids, partial(reopened, saved.cluster(), settings["nmi_threshold"])
     else:
         if settings["relevance"] == "zeroth":
-            data, model = read_mean_posteriors(vectors, settings["allow_commands"]), None
+            data, model = read_mean_posteriors(vectors), None
         else:
-            data, model = read_input(vectors, settings["model"], settings["allow_commands"])
+            data, model = read_input(vectors, settings["model"])
         ids, work = data.ids, partial(cluster, method_from(settings), model, data.values)
     stop = Stop(settings["num_clusters"], rule=settings["stop"])
     cluster_whole(Recording(vectors, ids, work), stop, labels, settings["save_dendrogram"])

@@ -3,13 +3,13 @@
 import click
 
 from daadapt.cli.score_matrix import check_rescaling
-from daadapt.cli.verb import Verb, allow_commands_option, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 
 MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normalization")
 
 
 @click.command("convert", cls=Verb)
-@click.argument("input_name", metavar="INPUT")
+@click.argument("input_name", metavar="INPUT", type=SOURCE)
 @click.argument("output")
 @click.option(
     "--format",
@@ -46,7 +46,6 @@ def command(
     simple_length_normalization: bool | None,
     reco2utt: str | None,
     kind: str | None,
-    allow_commands: bool,
 ) -> None:
     """Convert vectors, scores, keys or a model to another format.
 
@@ -77,10 +76,10 @@ def command(
         convert_vectors,
     )
     from daadapt.errors import DaadaptError
-    from daadapt.io.foreign_models import import_model
+    from daadapt.io.foreign.models import import_model
     from daadapt.io.identify import Kind, identify
-    from daadapt.io.kaldi_folders import read_folder
-    from daadapt.io.specifiers import parse_source
+    from daadapt.io.kaldi.folders import read_folder
+    from daadapt.io.streams.specifiers import parse_source
 
     target = Output.of(output, layout, binary)
     if os.path.isdir(input_name):
@@ -88,7 +87,7 @@ def command(
         source, found = parse_source(input_name), Kind.KALDI_PLDA
     else:
         source = parse_source(input_name).kept()
-        found = Kind(kind) if kind else identify(source, allow_commands)
+        found = Kind(kind) if kind else identify(source)
     is_model = found in (Kind.MODEL, Kind.KALDI_PLDA, Kind.WESPEAKER_PLDA)
     is_scores = found in (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES)
     if not is_model:
@@ -103,9 +102,9 @@ def command(
         if command_line := convert_model(model, target, is_ours=found is Kind.MODEL):
             click.echo(command_line)
     elif is_scores:
-        convert_scores(source, target, reco2utt, allow_commands)
+        convert_scores(source, target, reco2utt)
     elif found in (Kind.VECTORS, Kind.ARRAY, Kind.POSTERIORS):
-        convert_vectors(source, target, found is Kind.POSTERIORS, allow_commands)
+        convert_vectors(source, target, found is Kind.POSTERIORS)
     elif found in (Kind.KEY, Kind.TRIALS):
         convert_trials(source, target, found is Kind.KEY)
     elif found is Kind.VBX_TRANSFORM:

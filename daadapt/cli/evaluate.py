@@ -1,11 +1,12 @@
 """`daadapt evaluate`: detection metrics of scores, or the quality of clusters."""
 
+import os
 from typing import Any
 
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 
 _ERROR_COST = Number(1e-9, 1e9)
 
@@ -17,7 +18,7 @@ def _image_name(name: str) -> str:
 
 
 @click.command("evaluate", cls=Verb)
-@click.argument("scores")
+@click.argument("scores", type=SOURCE)
 @click.argument("key")
 @click.option("--json", "as_json", type=bool, default=False, help="Print JSON, not a table.")
 @click.option("--clusters", type=bool, default=False, help="Compare two files of labels.")
@@ -47,6 +48,7 @@ def _image_name(name: str) -> str:
 )
 @click.option(
     "--compare",
+    type=SOURCE,
     metavar="BASELINE",
     help="Another system's scores: test the differences, on the same resamples.",
 )
@@ -95,9 +97,9 @@ def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any
       daadapt evaluate --compare exp/scores_before --det-plot det.png exp/scores data/eval/trials
       daadapt evaluate --clusters exp/labels data/in_domain/utt2spk
     """
-    from daadapt.io.json_files import encode_json
+    from daadapt.io.text.json_files import encode_json
 
-    if [scores, key, options["compare"]].count("-") > 1:
+    if [os.fspath(name or "") for name in (scores, key, options["compare"])].count("-") > 1:
         raise click.UsageError("only one input can be standard input.")
     if clusters:
         reject(*options, because="with --clusters")

@@ -2,16 +2,16 @@
 
 import click
 
-from daadapt.cli.verb import Verb, allow_commands_option
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 
 
 @click.command("info", cls=Verb)
-@click.argument("files", nargs=-1, required=True)
+@click.argument("files", nargs=-1, required=True, type=SOURCE)
 @click.option(
     "--json", "as_json", type=bool, default=False, help="Print a JSON line for each file."
 )
 @allow_commands_option
-def command(files: tuple[str, ...], as_json: bool, allow_commands: bool) -> None:
+def command(files: tuple[str, ...], as_json: bool) -> None:
     """Say what files hold, and check them.
 
     FILES are vectors, posteriors, models, keys, scores, tables, dendrograms or calibrations, of
@@ -25,8 +25,8 @@ def command(files: tuple[str, ...], as_json: bool, allow_commands: bool) -> None
     import os
 
     from daadapt.io.describe import describe, describe_model
-    from daadapt.io.kaldi_folders import read_folder
-    from daadapt.io.specifiers import parse_source
+    from daadapt.io.kaldi.folders import read_folder
+    from daadapt.io.streams.specifiers import parse_source
 
     def shown(value: object) -> str:
         if isinstance(value, float):
@@ -48,8 +48,8 @@ def command(files: tuple[str, ...], as_json: bool, allow_commands: bool) -> None
         if os.path.isdir(name):
             facts = {"kind": "model folder", **describe_model(read_folder(name))}
         else:
-            facts = describe(parse_source(name).kept(), allow_commands)
+            facts = describe(parse_source(name).kept())
         if as_json:
-            click.echo(json.dumps({"file": name, **facts}))
+            click.echo(json.dumps({"file": os.fspath(name), **facts}))
         else:
-            show({name: facts}, "")
+            show({os.fspath(name): facts}, "")

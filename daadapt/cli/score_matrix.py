@@ -2,7 +2,7 @@
 
 import click
 
-from daadapt.cli.verb import Verb, allow_commands_option, given, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
 
 
 def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
@@ -12,8 +12,8 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
 
 @click.command("score-matrix", cls=Verb)
 @click.argument("model")
-@click.argument("enrol")
-@click.argument("test")
+@click.argument("enrol", type=SOURCE)
+@click.argument("test", type=SOURCE)
 @click.argument("last", nargs=-1, required=True, metavar="[TRIALS] SCORES")
 @click.option("--trials", metavar="TRIALS", help="Score these pairs only. A key will do.")
 @click.option(
@@ -26,7 +26,7 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
     default="average",
     help="With --spk2utt: score the vectors' mean as one vector, or take the exact joint LLR.",
 )
-@click.option("--cohort", metavar="VECTORS", help="S-normalise against these vectors.")
+@click.option("--cohort", type=SOURCE, metavar="VECTORS", help="S-normalise against these vectors.")
 @click.option(
     "--cohort-top",
     type=click.IntRange(2),
@@ -59,7 +59,6 @@ def command(
     calibration: str | None,
     normalize_length: bool | None,
     simple_length_normalization: bool | None,
-    allow_commands: bool,
 ) -> None:
     """Score trials, or every pair, with a PLDA model.
 
@@ -91,18 +90,18 @@ def command(
     from daadapt.cli.jobs.score_matrix import ScoringJob
     from daadapt.io.calibrations import read_calibration
     from daadapt.io.models import read_model
-    from daadapt.io.overwriting import check_outputs
-    from daadapt.io.specifiers import table_target
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.streams.specifiers import table_target
     from daadapt.io.vectors import Vectors, read_vectors
 
-    check_outputs(table_target(scores) if trials else scores)
+    check_outputs((table_target(scores) if trials else scores, Output.SCORES))
     back_end = read_model(model)[0].with_kaldi_rescaling(
         normalize_length, simple_length_normalization
     )
 
     @cache
     def read(specifier: str) -> Vectors:
-        return read_vectors(specifier, allow_commands=allow_commands, dim=back_end.input_dim)
+        return read_vectors(specifier, dim=back_end.input_dim)
 
     job = ScoringJob(
         back_end,

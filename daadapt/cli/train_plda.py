@@ -3,12 +3,12 @@
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, reject
 
 
 @click.command("train-plda", cls=Verb)
 @click.argument("labels")
-@click.argument("vectors")
+@click.argument("vectors", type=SOURCE)
 @click.argument("model")
 @click.option(
     "--rank",
@@ -19,6 +19,7 @@ from daadapt.cli.verb import Verb, allow_commands_option, at_most_one, reject
 @click.option("--whiten", type=bool, default=False, help="Whiten on the training vectors.")
 @click.option(
     "--whiten-on",
+    type=SOURCE,
     metavar="VECTORS",
     help="Whiten on these unlabelled vectors, and store their mean in the model.",
 )
@@ -51,7 +52,6 @@ def command(
     num_em_iters: int,
     model_format: str,
     binary: bool,
-    allow_commands: bool,
 ) -> None:
     """Train a PLDA back end on labelled vectors.
 
@@ -75,15 +75,15 @@ def command(
     from daadapt.errors import blaming
     from daadapt.io.labels import labels_for
     from daadapt.io.models import ModelFormat, write_model
-    from daadapt.io.overwriting import check_outputs
-    from daadapt.io.specifiers import plain_target
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.streams.specifiers import plain_target
     from daadapt.io.vectors import VectorStream
     from daadapt.plda.statistics import Moments
     from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 
     log = logging.getLogger(__name__)
-    check_outputs(plain_target(model))
-    with VectorStream(vectors, allow_commands=allow_commands) as stream:
+    check_outputs((plain_target(model), Output.MODEL))
+    with VectorStream(vectors) as stream:
         speakers = labels_for(labels, [name for chunk in stream for name in chunk.ids])
         if unlabelled := int((speakers < 0).sum()):
             log.warning("%d vectors have no speaker in %s and are left out", unlabelled, labels)
@@ -94,7 +94,7 @@ def command(
         moments = None
         if whiten_on:
             dim = next(chunks()).shape[1]
-            with VectorStream(whiten_on, allow_commands=allow_commands, dim=dim) as other:
+            with VectorStream(whiten_on, dim=dim) as other:
                 moments = Moments.of(chunk.values for chunk in other)
         with blaming(f"cannot train on {vectors} with {labels}"):
             if model_format == "kaldi":

@@ -15,11 +15,27 @@ SHELL_STATUS_OF_SIGNAL = 128
 
 allow_commands_option = click.option(
     "--allow-scp-commands",
-    "allow_commands",
     type=bool,
     default=False,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda ctx, _, allowed: ctx.meta.update(allow_commands=allowed),
     help="Run the commands that an scp file holds. Only for files that you trust.",
 )
+
+
+class _SourceType(click.ParamType[Any]):
+    """An input that may be an scp file. The verb gets a `Source`, which knows what it may run."""
+
+    name = "input"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from daadapt.io.streams.specifiers import parse_source
+
+        return parse_source(value, bool(ctx and ctx.meta.get("allow_commands")))
+
+
+SOURCE = _SourceType()
 
 
 class Verb(click.Command):
@@ -44,13 +60,12 @@ class Verb(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["typed"] = list(args)
         try:
-            args = canonical_arguments(self.params, args)
+            return super().parse_args(ctx, canonical_arguments(self.params, args))
         except (DaadaptError, OSError) as error:
             raise _failure(error) from error
-        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from daadapt.io.streams import keeping_inputs
+        from daadapt.io.streams.files import keeping_inputs
 
         _log_to_stderr(ctx.command_path, ctx.params.pop("verbose"))
         if ctx.params.pop("print_args"):

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
+from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.ward import ward_linkage
-from daadapt.plda.preprocessing import with_length
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 

@@ -10,16 +10,16 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from daadapt.arrays import Floats
+from daadapt.backend.factors import Factors
+from daadapt.backend.model import Model
+from daadapt.backend.preprocessing import with_length
 from daadapt.calibration import Histogram
-from daadapt.cluster.average import average_linkage
+from daadapt.cluster.average.linkage import average_linkage
+from daadapt.cluster.average.scan import Neighbours
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.ib.relevance import Bottleneck
-from daadapt.cluster.scan import Neighbours
 from daadapt.cluster.similarity import Similarity, chosen_similarity, similarity_factors
 from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
-from daadapt.plda.factors import Factors
-from daadapt.plda.model import Model
-from daadapt.plda.preprocessing import with_length
 
 __all__ = ["Ahc", "Bottleneck", "Linkage", "Method", "cluster", "cluster_factors"]
 
@@ -79,7 +79,7 @@ def _cluster_by_linkage(method: Ahc, model: Model | None, vectors: Floats) -> Cl
         case Linkage.AVERAGE:
             return cluster_factors(factors)
         case Linkage.VECTOR_AVERAGE:
-            from daadapt.cluster.vector_average import vector_average_linkage
+            from daadapt.cluster.vector_average.linkage import vector_average_linkage
 
             inputs = (model, vectors) if similarity is Similarity.PLDA else (None, factors.u)
             return _with_rules(vector_average_linkage(*inputs), factors)

@@ -5,12 +5,12 @@ import logging
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
+from daadapt.backend.preprocessing import with_length
 from daadapt.calibration import Calibration, fit_pseudo_speakers
 from daadapt.calibration.pseudo_speakers import implied_points
+from daadapt.cluster.average.precomputed import cluster_matrix
 from daadapt.cluster.gap import SPEAKERLESS_GAP, gap_clusters
-from daadapt.cluster.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError
-from daadapt.plda.preprocessing import with_length
 
 log = logging.getLogger(__name__)
 

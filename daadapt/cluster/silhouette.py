@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.order import value_order
-from daadapt.plda.preprocessing import with_length
+from daadapt.order import value_order
 from daadapt.threads import parallel_map
 
 SAMPLE_SIZE = 512  # items whose silhouettes are averaged; each is compared with all items

@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, blocks
-from daadapt.cluster.average import working_dtype
+from daadapt.backend.factors import (
+    ROWS_PER_BLOCK,
+    Factors,
+    cosine_factors,
+    plda_factors,
+    plda_vectors,
+)
+from daadapt.backend.model import Model
+from daadapt.cluster.average.linkage import working_dtype
 from daadapt.errors import DaadaptError
-from daadapt.plda.factors import ROWS_PER_BLOCK, Factors, cosine_factors, plda_factors, plda_vectors
-from daadapt.plda.model import Model
 
 
 class Similarity(StrEnum):

@@ -8,9 +8,9 @@ other's nearest can merge at once, and a cluster's nearest stays so until one of
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.average import working_dtype
+from daadapt.cluster.average.linkage import working_dtype
 from daadapt.cluster.dendrogram import Dendrogram, cluster_names
-from daadapt.cluster.order import value_order
+from daadapt.order import value_order
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from daadapt.calibration.affine import Calibration
+from daadapt.backend.affine import Calibration
 from daadapt.errors import DaadaptError
-from daadapt.io.json_files import read_json, write_json
-from daadapt.io.streams import Name
+from daadapt.io.streams.files import Name
+from daadapt.io.text.json_files import read_json, write_json
 
 
 def read_calibration(name: Name) -> Calibration:

@@ -9,9 +9,9 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.json_files import read_json, write_json
-from daadapt.io.streams import keeping_inputs, open_output
-from daadapt.io.trial_lists import Trials, write_trial_list
+from daadapt.io.streams.files import keeping_inputs, open_output
+from daadapt.io.text.json_files import read_json, write_json
+from daadapt.io.text.trial_lists import Trials, write_trial_list
 from daadapt.io.vectors import Vectors, write_vectors
 from daadapt.simulate import Corpus, Part
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from daadapt.arrays import Ints
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.io import hdf5
-from daadapt.io.scanner import scan
-from daadapt.io.specifiers import parse_source
-from daadapt.io.streams import Name
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.vector_checks import check_distinct
 
 

@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from daadapt.backend.model import Model
+from daadapt.backend.preprocessing import Project, Step, Subtract
 from daadapt.errors import DaadaptError
-from daadapt.io import hdf5
-from daadapt.io.archives import read_keyless
 from daadapt.io.calibrations import read_calibration
 from daadapt.io.dendrograms import read_dendrogram
-from daadapt.io.fields import read_text
-from daadapt.io.foreign_models import import_model
+from daadapt.io.foreign.models import import_model
+from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.identify import Kind, identify
-from daadapt.io.kaldi_objects import read_array
+from daadapt.io.kaldi.archives import read_keyless
+from daadapt.io.kaldi.objects import read_array
+from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.labels import read_counts
 from daadapt.io.matrices import read_matrices
-from daadapt.io.posteriors import read_mean_posteriors
-from daadapt.io.scanner import scan
-from daadapt.io.specifiers import Source
-from daadapt.io.streams import open_input
+from daadapt.io.streams.files import open_input
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.fields import read_text
 from daadapt.io.trials import Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
-from daadapt.plda.model import Model
-from daadapt.plda.preprocessing import Project, Step, Subtract
 
 Facts = dict[str, Any]
 
@@ -32,10 +32,10 @@ _SAMPLES = 3
 _MOST_DATASETS = 20
 
 
-def describe(source: Source, allow_commands: bool = False) -> Facts:
+def describe(source: Source) -> Facts:
     """Facts that JSON can hold, starting with the kind. `source` must be rereadable."""
-    kind = identify(source, allow_commands)
-    return {"kind": kind.value, **_facts(kind, source, allow_commands)}
+    kind = identify(source)
+    return {"kind": kind.value, **_facts(kind, source)}
 
 
 def describe_model(model: Model) -> Facts:
@@ -49,12 +49,12 @@ def describe_model(model: Model) -> Facts:
     }
 
 
-def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
+def _facts(kind: Kind, source: Source) -> Facts:
     match kind:
         case Kind.VECTORS:
-            return _vectors(source, allow_commands)
+            return _vectors(source)
         case Kind.POSTERIORS:
-            means = read_mean_posteriors(source, allow_commands)
+            means = read_mean_posteriors(source)
             return {"utterances": len(means), "gaussians": means.values.shape[1]}
         case Kind.ARRAY:
             with scan(source) as scanner:
@@ -62,7 +62,7 @@ def _facts(kind: Kind, source: Source, allow_commands: bool) -> Facts:
         case Kind.MODEL | Kind.KALDI_PLDA | Kind.WESPEAKER_PLDA:
             return describe_model(import_model(source))
         case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES:
-            return _matrices(source, allow_commands)
+            return _matrices(source)
         case Kind.SCORES:
             trials, scores = read_scores(source)
             return _trials(trials) | {"range": [float(scores.min()), float(scores.max())]}
@@ -102,10 +102,10 @@ def _describe_step(step: Step) -> str:
     return f"scale to length {step.length:.6g}"
 
 
-def _vectors(source: Source, allow_commands: bool) -> Facts:
+def _vectors(source: Source) -> Facts:
     first_ids: list[str] = []
     lengths = []
-    for chunk in read_chunks(source, allow_commands=allow_commands):
+    for chunk in read_chunks(source):
         first_ids = first_ids or chunk.ids[:_SAMPLES]
         lengths.append(np.linalg.vector_norm(chunk.values, axis=1))
     every_length = np.concatenate(lengths)
@@ -118,9 +118,9 @@ def _vectors(source: Source, allow_commands: bool) -> Facts:
     }
 
 
-def _matrices(source: Source, allow_commands: bool) -> Facts:
+def _matrices(source: Source) -> Facts:
     shapes, extremes = {}, []
-    for matrix in read_matrices(source, allow_commands=allow_commands):
+    for matrix in read_matrices(source):
         shapes[matrix.name] = list(matrix.shape)
         extremes += [float(end) for rows in matrix.blocks() for end in (rows.min(), rows.max())]
     facts: Facts = {"count": len(shapes), "first_shapes": dict(list(shapes.items())[:_SAMPLES])}

@@ -10,18 +10,18 @@ import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
-from daadapt.io import hdf5
-from daadapt.io.archives import KEY_PATTERN, KEYLESS_START
-from daadapt.io.containers import is_archive, looks_like_scp, read_entries
-from daadapt.io.foreign_models import VBX_DATASETS, WESPEAKER_DATASETS
-from daadapt.io.hdf5_trials import SCORES, TRIAL_MASK, is_whole_matrix, read_hdf5_trials
-from daadapt.io.hdf5_vectors import holds_vectors
-from daadapt.io.kaldi_objects import read_array
+from daadapt.io.foreign.models import VBX_DATASETS, WESPEAKER_DATASETS
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.hdf5.trials import SCORES, TRIAL_MASK, is_whole_matrix, read_hdf5_trials
+from daadapt.io.hdf5.vectors import holds_vectors
+from daadapt.io.kaldi.archives import KEY_PATTERN, KEYLESS_START
+from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries
+from daadapt.io.kaldi.objects import read_array
+from daadapt.io.kaldi.posteriors import read_posteriors, starts_with_frames
 from daadapt.io.models import KALDI_PLDA_START
-from daadapt.io.posteriors import read_posteriors, starts_with_frames
-from daadapt.io.scanner import HEAD_BYTES, Scanner, scan
-from daadapt.io.specifiers import Source
-from daadapt.io.trial_lists import read_key_list, read_score_list
+from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, scan
+from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.trial_lists import read_key_list, read_score_list
 
 
 class Kind(StrEnum):
@@ -49,7 +49,7 @@ _BINARY_COUNTS = re.compile(rb"\s*\S+ \0B\x04.{4}(?:%b \0B|\Z)" % KEY_PATTERN, r
 _ENTRIES_TO_SEE = 8
 
 
-def identify(source: Source, allow_commands: bool = False) -> Kind:
+def identify(source: Source) -> Kind:
     """`source` must be rereadable. The reader of that kind finds any fault further in."""
     with scan(source) as scanner:
         if not scanner.peek(1):
@@ -69,7 +69,7 @@ def identify(source: Source, allow_commands: bool = False) -> Kind:
                 return kind
         is_scp = source.kind == "scp" or source.name.endswith(".scp") or looks_like_scp(scanner)
         if is_scp or is_archive(scanner):
-            return _archive_kind(scanner, source, allow_commands)
+            return _archive_kind(scanner, source)
         return _table_kind(scanner)
 
 
@@ -88,14 +88,14 @@ def _hdf5_kind(reader: hdf5.Hdf5Reader) -> Kind:
     return Kind.VECTORS if holds_vectors(reader) else Kind.OTHER_HDF5
 
 
-def _archive_kind(scanner: Scanner, source: Source, allow_commands: bool) -> Kind:
+def _archive_kind(scanner: Scanner, source: Source) -> Kind:
     def read(scanner: Scanner) -> Floats | None:
         if not starts_with_frames(scanner):
             return read_array(scanner)
         read_posteriors(scanner)
         return None
 
-    entries = read_entries(scanner, source, read, allow_commands)
+    entries = read_entries(scanner, source, read)
     found = [array for _, array in islice(entries, _ENTRIES_TO_SEE)]
     arrays = [array for array in found if array is not None]
     if len(arrays) < len(found):

@@ -10,10 +10,10 @@ import numpy as np
 
 from daadapt.arrays import Ints, blocks
 from daadapt.errors import DaadaptError
-from daadapt.io.fields import line_error, read_text
 from daadapt.io.ids import ABSENT, ranks, rows_of
-from daadapt.io.specifiers import create_table, open_table
-from daadapt.io.streams import Name
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.specifiers import create_table, open_table
+from daadapt.io.text.fields import line_error, read_text
 
 _UTTERANCE_HEADING = re.compile(r"(utt(erance)?|seg(ment)?|file(name)?)s?[-_]?(ids?)?|id", re.I)
 _OTHER_HEADING = re.compile(

@@ -15,15 +15,15 @@ import numpy as np
 
 from daadapt.arrays import Floats, blocks, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io import hdf5
-from daadapt.io.archives import Run, write_archive
-from daadapt.io.containers import is_archive, looks_like_scp, read_entries, read_runs
-from daadapt.io.hdf5_trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.hdf5.trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
 from daadapt.io.ids import samples
-from daadapt.io.kaldi_objects import read_array
-from daadapt.io.scanner import scan
-from daadapt.io.specifiers import Source, parse_source, parse_target
-from daadapt.io.streams import Name
+from daadapt.io.kaldi.archives import Run, write_archive
+from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries, read_runs
+from daadapt.io.kaldi.objects import read_array
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import Source, parse_source, parse_target
 from daadapt.io.vector_checks import check_distinct
 
 VALUES_PER_BLOCK = 1 << 20
@@ -116,7 +116,7 @@ def is_matrix_file(specifier: Name) -> bool:
             return is_whole_matrix(reader)
 
 
-def read_matrices(specifier: Name, *, allow_commands: bool = False) -> Iterator[ScoreMatrix]:
+def read_matrices(specifier: Name) -> Iterator[ScoreMatrix]:
     """Our one matrix, or each of Kaldi's."""
     source = parse_source(specifier).kept()
     with scan(source) as scanner:
@@ -133,13 +133,13 @@ def read_matrices(specifier: Name, *, allow_commands: bool = False) -> Iterator[
                 f"{source} is not a matrix of scores; run score-matrix without trials, or give a "
                 "list of every pair to `daadapt convert LIST matrix.h5`"
             )
-        entries = read_entries(scanner, source, read_array, allow_commands)
+        entries = read_entries(scanner, source, read_array)
         if (first := next(entries, None)) is None:
             raise DaadaptError(f"{source} holds no scores; check the step that made it")
         if first[1].ndim == 2:
             yield from _kaldi_matrices(chain([first], entries), source)
             return
-    yield _matrix_of_rows(source, allow_commands)
+    yield _matrix_of_rows(source)
 
 
 def _with_ids(
@@ -168,10 +168,10 @@ def _kaldi_matrices(entries: Iterable[tuple[str, Floats]], source: Source) -> It
     check_distinct(recordings, source)
 
 
-def _matrix_of_rows(source: Source, allow_commands: bool) -> ScoreMatrix:
+def _matrix_of_rows(source: Source) -> ScoreMatrix:
     def runs() -> Iterator[Run]:
         with scan(source) as scanner:
-            yield from read_runs(scanner, source, allow_commands)
+            yield from read_runs(scanner, source)
 
     def row_blocks() -> Iterator[Floats]:
         parts: list[Floats] = []

@@ -7,15 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from daadapt.backend.checks import check_model, sorted_plda
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.preprocessing import (
+    LengthNormalise,
+    Project,
+    Step,
+    Subtract,
+    kind_and_parameter,
+)
 from daadapt.errors import DaadaptError
-from daadapt.io import hdf5
-from daadapt.io.kaldi_objects import BINARY, encode_array, read_array, read_binary_mark
-from daadapt.io.scanner import Scanner, scan
-from daadapt.io.specifiers import parse_source
-from daadapt.io.streams import Name, open_output
-from daadapt.plda.checks import check_model, sorted_plda
-from daadapt.plda.model import Model, Plda, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Project, Step, Subtract, kind_and_parameter
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.kaldi.objects import BINARY, encode_array, read_array, read_binary_mark
+from daadapt.io.streams.files import Name, open_output
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.specifiers import parse_source
 
 KALDI_PLDA_START = re.compile(rb"(?:\0B|\s*)<Plda>")
 

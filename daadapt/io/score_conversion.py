@@ -6,13 +6,13 @@ import numpy as np
 
 from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.archives import write_entries
 from daadapt.io.ids import positions, rows_of
-from daadapt.io.kaldi_objects import encode_file
+from daadapt.io.kaldi.archives import write_entries
+from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix
-from daadapt.io.specifiers import Source, Target, create_table
-from daadapt.io.trial_lists import Trials, score_lines
+from daadapt.io.streams.specifiers import Source, Target, create_table
+from daadapt.io.text.trial_lists import Trials, score_lines
 
 
 def with_ids(

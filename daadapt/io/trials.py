@@ -6,12 +6,12 @@ import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.hdf5_trials import is_hdf5_file, read_hdf5_trials
+from daadapt.io.hdf5.trials import is_hdf5_file, read_hdf5_trials
 from daadapt.io.ids import ABSENT, positions, rows_of, samples
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
-from daadapt.io.specifiers import parse_source
-from daadapt.io.streams import Name
-from daadapt.io.trial_lists import (
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.specifiers import parse_source
+from daadapt.io.text.trial_lists import (
     Trials,
     read_key_list,
     read_score_list,
@@ -26,7 +26,6 @@ __all__ = [
     "read_scored_key",
     "read_scores",
     "read_trials",
-    "scored_test_ids",
     "scores_for",
     "write_scores",
 ]
@@ -63,9 +62,7 @@ def read_scores(name: Name) -> tuple[Trials, Floats]:
     return Trials.all_pairs(*matrix.axes), np.concatenate(list(matrix.blocks())).ravel()
 
 
-def read_scored_key(
-    scores_name: Name, key_name: Name, *, allow_commands: bool = False
-) -> tuple[Trials, Floats, Bools]:
+def read_scored_key(scores_name: Name, key_name: Name) -> tuple[Trials, Floats, Bools]:
     """The key's trials, in its order, with their scores and labels. Both classes must occur."""
     trials, is_target = read_key(key_name)
     if is_target.all() or not is_target.any():
@@ -73,17 +70,15 @@ def read_scored_key(
             f"{key_name} has only {'target' if is_target[0] else 'non-target'} trials; give a key "
             "with both kinds"
         )
-    scores = scores_for(trials, scores_name, key_name, allow_commands=allow_commands)
+    scores = scores_for(trials, scores_name, key_name)
     return trials, scores, is_target
 
 
-def scores_for(
-    trials: Trials, scores_name: Name, trials_name: Name, *, allow_commands: bool = False
-) -> Floats:
+def scores_for(trials: Trials, scores_name: Name, trials_name: Name) -> Floats:
     """The score of each trial, found by its ids. Scores of other trials are passed over."""
     source = parse_source(scores_name).kept()
     if is_matrix_file(source):
-        matrix = next(read_matrices(source, allow_commands=allow_commands))
+        matrix = next(read_matrices(source))
         return _pick_from_matrix(trials, matrix, str(trials_name))
     scored, scores = read_scores(source)
     rows = _find(trials, scored)
@@ -97,14 +92,6 @@ def scores_for(
     if len(scored) > len(trials):
         log.info("%s scores %d trials; using the key's %d", source, len(scored), len(trials))
     return scores.take(rows).astype(np.float64, copy=False)
-
-
-def scored_test_ids(name: Name, *, allow_commands: bool = False) -> list[str]:
-    """The test ids of a list or a matrix of scores; Kaldi's matrices have none."""
-    source = parse_source(name).kept()
-    if is_matrix_file(source):
-        return next(read_matrices(source, allow_commands=allow_commands)).column_ids or []
-    return read_scores(source)[0].test_ids
 
 
 def _pick_from_matrix(trials: Trials, matrix: ScoreMatrix, trials_name: str) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
-from daadapt.io.archives import Run
+from daadapt.io.kaldi.archives import Run
 
 LONGEST_VECTOR = 1e18  # its square, like that of its inverse, still fits in float32
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
-from daadapt.io import hdf5
-from daadapt.io.archives import Run, write_archive
-from daadapt.io.containers import read_runs
-from daadapt.io.hdf5_vectors import IDS, VALUES, hdf5_runs
-from daadapt.io.scanner import scan
-from daadapt.io.specifiers import Source, parse_source, parse_target
-from daadapt.io.streams import Name, is_plain_file, using_temporary_folder
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.hdf5.vectors import IDS, VALUES, hdf5_runs
+from daadapt.io.kaldi.archives import Run, write_archive
+from daadapt.io.kaldi.containers import read_runs
+from daadapt.io.streams.files import Name, is_plain_file, using_temporary_folder
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import Source, parse_source, parse_target
 from daadapt.io.vector_checks import checked
 
 ROWS_PER_CHUNK = 4096
@@ -37,9 +37,7 @@ class Vectors:
         return len(self.ids)
 
 
-def read_vectors(
-    specifier: Name, *, allow_commands: bool = False, dim: int | None = None
-) -> Vectors:
+def read_vectors(specifier: Name, *, dim: int | None = None) -> Vectors:
     """All the vectors, checked. `dim` is the dimension that a model takes, if there is one."""
     source = parse_source(specifier)
     # Reserving costs nothing until it is filled, and saves a copy when one piece holds it all.
@@ -48,15 +46,13 @@ def read_vectors(
     if is_plain_file(source):
         size = os.path.getsize(source)
         room = max(size, min(room, 100 * size))
-    with closing(_checked_runs(source, allow_commands, dim)) as runs:
+    with closing(_checked_runs(source, dim)) as runs:
         return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
 
 
-def read_chunks(
-    specifier: Name, *, allow_commands: bool = False, dim: int | None = None
-) -> Generator[Vectors, None, None]:
+def read_chunks(specifier: Name, *, dim: int | None = None) -> Generator[Vectors, None, None]:
     """The vectors, checked, a few thousand at a time, in one pass."""
-    with closing(_checked_runs(parse_source(specifier), allow_commands, dim)) as runs:
+    with closing(_checked_runs(parse_source(specifier), dim)) as runs:
         yield from _packed(runs, lambda row_bytes: min(ROWS_PER_CHUNK, 1 + (1 << 26) // row_bytes))
 
 
@@ -80,10 +76,8 @@ class VectorStream:
     Chunks are kept in memory up to `BYTES_KEPT_IN_MEMORY`, and in a temporary file beyond that.
     """
 
-    def __init__(
-        self, specifier: Name, *, allow_commands: bool = False, dim: int | None = None
-    ) -> None:
-        self._unread = read_chunks(specifier, allow_commands=allow_commands, dim=dim)
+    def __init__(self, specifier: Name, *, dim: int | None = None) -> None:
+        self._unread = read_chunks(specifier, dim=dim)
         self._spool = _Spool()
         self._failure: Exception | None = None
 
@@ -168,14 +162,12 @@ class _Spool:
             self._file.close()
 
 
-def _checked_runs(
-    source: Source, allow_commands: bool, dim: int | None
-) -> Generator[Run, None, None]:
+def _checked_runs(source: Source, dim: int | None) -> Generator[Run, None, None]:
     with scan(source) as scanner, ExitStack() as stack:
         if hdf5.is_hdf5(scanner):
             runs = hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
         else:
-            runs = read_runs(scanner, source, allow_commands)
+            runs = read_runs(scanner, source)
         yield from checked(runs, source, dim)
 
 

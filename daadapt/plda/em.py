@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.arrays import Floats, blocks
+from daadapt.backend.model import Plda
 from daadapt.errors import DaadaptError
-from daadapt.plda.model import Plda
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, Ints, blocks, distinct, sum_by_label
-from daadapt.plda.factors import (
+from daadapt.backend.factors import (
     ROWS_PER_BLOCK,
     cross_scale,
     diagonal_coordinates,
     enrol_term,
     probe_term,
 )
-from daadapt.plda.model import Model
+from daadapt.backend.model import Model
 from daadapt.threads import parallel_map
 
 SCORES_PER_BLOCK = 2**22

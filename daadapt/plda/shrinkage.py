@@ -12,10 +12,10 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
+from daadapt.backend.factors import Factors, cosine_factors, diagonal_factors, rescaled
+from daadapt.backend.model import Plda, ScoringMode
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda
-from daadapt.plda.factors import Factors, cosine_factors, diagonal_factors, rescaled
-from daadapt.plda.model import Plda, ScoringMode
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 

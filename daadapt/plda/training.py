@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
 from daadapt.errors import DaadaptError
 from daadapt.linalg import diagonalise, principal_axes
 from daadapt.plda.em import EM_PASSES, fit_plda, truncated
-from daadapt.plda.model import Model, ScoringMode
-from daadapt.plda.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
 from daadapt.plda.shrinkage import cross_validate, shrunk
 from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments, SpeakerStats
 

@@ -14,10 +14,10 @@ from daadapt.adapt import covariance
 from daadapt.adapt.auto import DEFAULT_SETTINGS, adapt
 from daadapt.adapt.interpolation import adapt_by_clustering, adapt_with_labels
 from daadapt.arrays import Floats, Ints
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.preprocessing import LengthNormalise, Subtract, apply_chain
 from daadapt.cluster.methods import Ahc, cluster
 from daadapt.cluster.stopping import Stop
-from daadapt.plda.model import Model, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Subtract, apply_chain
 from daadapt.plda.training import train_kaldi_plda
 from recipes.benchmark.markdown import print_table
 from recipes.benchmark.scenarios import Part, Task, harder_tasks, swapped

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from daadapt.arrays import blocks
+from daadapt.backend.model import Model, Plda
 from daadapt.io.labels import labels_for, write_labels
 from daadapt.io.models import ModelFormat, read_model, write_model
 from daadapt.io.vectors import read_vectors
-from daadapt.plda.model import Model, Plda
 
 SAMPLED_DIVERGENCES = 3000
 
@@ -65,7 +65,7 @@ def fastcluster_ahc(model: str, vectors: str, count: str, output: str) -> None:
     import fastcluster
     from scipy.cluster.hierarchy import fcluster
 
-    from daadapt.plda.factors import plda_factors
+    from daadapt.backend.factors import plda_factors
 
     data = read_vectors(vectors)
     factors = plda_factors(read_model(model)[0].recentred(data.values), data.values, np.float32)

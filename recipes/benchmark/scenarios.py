@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
+from daadapt.backend.model import Model
 from daadapt.evaluation.detection import Roc
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import labels_for
 from daadapt.io.trials import read_key
 from daadapt.io.vectors import read_vectors
-from daadapt.plda.model import Model
 from daadapt.plda.scoring import score_trials
 from daadapt.plda.training import train_model
 

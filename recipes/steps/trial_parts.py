@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from daadapt.errors import DaadaptError
-from daadapt.io.overwriting import keep_trials
-from daadapt.io.specifiers import create_table
-from daadapt.io.trial_lists import write_trial_list
+from daadapt.io.outputs import Output, check_outputs
+from daadapt.io.streams.specifiers import create_table
+from daadapt.io.text.trial_lists import write_trial_list
 from daadapt.io.trials import read_trials
 
 
@@ -29,8 +29,7 @@ def split(name: str, count: int, folder: Path) -> None:
 
 
 def check(name: str, parts: list[str]) -> None:
-    remedy = "give the trials first, and the file for the scores last"
-    keep_trials(name, remedy, lambda: (one for part in parts for one in read_trials(part).test_ids))
+    check_outputs((name, Output.SCORES))
 
 
 def join(name: str, parts: list[str]) -> None:

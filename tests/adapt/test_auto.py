@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 
 from daadapt.adapt.auto import adapt
 from daadapt.adapt.interpolation import adapt_with_labels
+from daadapt.backend.model import Model
 from daadapt.evaluation.detection import Roc
-from daadapt.plda.model import Model
 from daadapt.plda.scoring import score_trials
 from daadapt.plda.training import train_model
 from daadapt.simulate import Sizes, simulate

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from daadapt.adapt.interpolation import adapt_by_clustering, adapt_with_labels
-from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model
+from daadapt.backend.factors import plda_factors
+from daadapt.backend.model import Model
 from daadapt.plda.training import TrainingOptions, train_model
 from tests.synthetic import draw, random_plda
 

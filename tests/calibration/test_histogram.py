@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from daadapt.backend.factors import Factors
 from daadapt.calibration import Histogram
 from daadapt.errors import DaadaptError
-from daadapt.plda.factors import Factors
 
 
 def numpy_counts(histogram, scores):

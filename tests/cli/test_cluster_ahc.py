@@ -6,10 +6,10 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
+from daadapt.backend.factors import plda_factors, plda_vectors
 from daadapt.io.matrices import write_matrix
 from daadapt.io.models import read_model
 from daadapt.io.vectors import read_vectors
-from daadapt.plda.factors import plda_factors, plda_vectors
 from tests.synthetic import write_set
 
 SPEAKERS, EACH = 25, 6

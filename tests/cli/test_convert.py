@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.preprocessing import LengthNormalise, Project, Subtract
 from daadapt.io.models import read_model, write_model
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
-from daadapt.plda.model import Model, Plda, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Project, Subtract
 from tests.folders import in_tmp_path  # noqa: F401
 
 KEY = "m1 t1 target\nm1 t2 nontarget\nm2 t2 target\n"

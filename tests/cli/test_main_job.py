@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from daadapt.backend.preprocessing import apply_chain
 from daadapt.io.matrices import read_matrices
 from daadapt.io.models import read_model
 from daadapt.io.vectors import read_vectors
-from daadapt.plda.preprocessing import apply_chain
 from tests.synthetic import density_ratio, draw, random_plda, write_set
 
 VECTORS, LABELS = "new/vectors.ark", "new/utt2spk"

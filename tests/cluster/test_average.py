@@ -5,10 +5,11 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
-from daadapt.cluster import average, graph, scan, shortening
-from daadapt.cluster.average import average_linkage, scan_share
+from daadapt.backend.factors import Factors, cosine_factors
+from daadapt.cluster.average import graph, scan, shortening
+from daadapt.cluster.average import linkage as average
+from daadapt.cluster.average.linkage import average_linkage, scan_share
 from daadapt.errors import DaadaptError
-from daadapt.plda.factors import Factors, cosine_factors
 
 
 @pytest.fixture(params=["matrix", "graph"])

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from daadapt.cluster import average
+from daadapt.backend.model import Model
+from daadapt.cluster.average import linkage as average
 from daadapt.cluster.ib import losses
 from daadapt.cluster.ib.bottleneck import cluster_by_bottleneck, count_at_nmi, refuse_collapse
 from daadapt.cluster.ib.relevance import Bottleneck, relevance_rows
 from daadapt.cluster.ib.sequential import refined
 from daadapt.errors import DaadaptError
-from daadapt.plda.model import Model
 from tests.cluster.naive import (
     assert_greedy,
     bottleneck_loss,

@@ -3,10 +3,10 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
+from daadapt.backend.model import Plda
+from daadapt.backend.preprocessing import with_length
 from daadapt.cluster import gap
 from daadapt.cluster.gibbs import _draw, redraw_labels
-from daadapt.plda.model import Plda
-from daadapt.plda.preprocessing import with_length
 from tests.synthetic import density_ratio, draw
 
 

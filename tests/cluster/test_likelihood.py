@@ -1,9 +1,9 @@
 import numpy as np
 
-from daadapt.cluster.average import average_linkage
+from daadapt.backend.factors import plda_factors
+from daadapt.backend.model import Model, Plda
+from daadapt.cluster.average.linkage import average_linkage
 from daadapt.cluster.likelihood import best_likelihood, likelihood_curve
-from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model, Plda
 from tests.synthetic import draw, random_plda, same_speaker_log_density
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from daadapt.backend.model import Model, Plda
 from daadapt.cli.jobs.clustering import method_from
 from daadapt.cluster.methods import Ahc, Bottleneck, Linkage, cluster
 from daadapt.cluster.similarity import Similarity
 from daadapt.cluster.stopping import Stop
 from daadapt.evaluation.clustering import adjusted_rand
-from daadapt.plda.model import Model, Plda
 from tests.synthetic import draw
 
 MODEL = Model(Plda(np.zeros(30), np.eye(30), np.full(30, 8.0)))

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import silhouette_samples, silhouette_score
 
-from daadapt.cluster.average import average_linkage
-from daadapt.cluster.precomputed import cluster_matrix
+from daadapt.backend.factors import Factors, cosine_factors
+from daadapt.cluster.average.linkage import average_linkage
+from daadapt.cluster.average.precomputed import cluster_matrix
 from daadapt.cluster.silhouette import SAMPLE_SIZE, silhouette_curve, silhouettes
 from daadapt.cluster.stopping import best_silhouette
-from daadapt.plda.factors import Factors, cosine_factors
 
 
 def speakers(rng, count, each, noise=0.6, dim=40):

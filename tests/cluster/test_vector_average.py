@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from daadapt.cluster import average, vector_average
-from daadapt.cluster.vector_average import vector_average_linkage
-from daadapt.plda.factors import plda_factors
-from daadapt.plda.model import Model, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Subtract, with_length
+from daadapt.backend.factors import plda_factors
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.preprocessing import LengthNormalise, Subtract, with_length
+from daadapt.cluster.average import linkage as average
+from daadapt.cluster.vector_average import linkage as vector_average
+from daadapt.cluster.vector_average.linkage import vector_average_linkage
 from tests.cluster.naive import assert_greedy, speakers
 from tests.synthetic import density_ratio, draw, random_plda
 

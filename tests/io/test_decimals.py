@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from daadapt.io.decimals import padded_decimals, parse_decimals
+from daadapt.io.text.decimals import padded_decimals, parse_decimals
 
 EDGES = [0, -0.0, 1, 10, 0.5, 120000, 1e6, 1e7, 9999999.6, 0.99999996, 1e-4, 9.9999e-5, 1e30]
 

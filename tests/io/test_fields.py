@@ -6,8 +6,8 @@ from io import BytesIO
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io import fields
 from daadapt.io.labels import read_counts, read_groups, read_labels
+from daadapt.io.text import fields
 from daadapt.io.trials import read_key, read_scores, read_trials
 
 pytest_plugins = ["tests.text_files"]

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from daadapt.backend.model import Model, Plda
+from daadapt.backend.preprocessing import LengthNormalise, Subtract
 from daadapt.cli.main import main
 from daadapt.io.matrices import write_matrix
 from daadapt.io.models import write_model
 from daadapt.io.vectors import Vectors, write_vectors
-from daadapt.plda.model import Model, Plda
-from daadapt.plda.preprocessing import LengthNormalise, Subtract
 from tests.folders import in_tmp_path  # noqa: F401
 
 ROUNDS = int(os.environ.get("DAADAPT_FUZZ_ROUNDS", "40"))

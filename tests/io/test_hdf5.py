@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io.hdf5_trials import read_hdf5_trials
+from daadapt.io.hdf5.trials import read_hdf5_trials
 from daadapt.io.matrices import is_matrix_file, read_matrices
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401

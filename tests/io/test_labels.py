@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io import fields
 from daadapt.io.labels import (
     labels_for,
     read_counts,
@@ -11,6 +10,7 @@ from daadapt.io.labels import (
     read_two_labellings,
     write_labels,
 )
+from daadapt.io.text import fields
 
 pytest_plugins = ["tests.text_files"]
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from daadapt.errors import DaadaptError
 from daadapt.io.matrices import is_matrix_file, read_matrices, write_matrix
-from daadapt.io.specifiers import parse_source
+from daadapt.io.streams.specifiers import parse_source
 from tests.folders import in_tmp_path  # noqa: F401
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.preprocessing import LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
 from daadapt.io.models import ModelFormat, read_model, write_model
 from daadapt.io.vectors import Vectors, write_vectors
-from daadapt.plda.model import Model, Plda, ScoringMode
-from daadapt.plda.preprocessing import LengthNormalise, Project, Subtract
 from tests.folders import in_tmp_path  # noqa: F401
 
 

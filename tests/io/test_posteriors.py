@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io.posteriors import read_mean_posteriors
+from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from tests.folders import in_tmp_path  # noqa: F401
 
 FRAMES = "one [ 1 1 ] \nmany [ 0 0.5 3 0.5 ] [ ] [ 3 1 ] [ 0 0.25 1 0.75 ] \n"

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io.specifiers import Source, Target, open_table, parse_source, parse_target
-from daadapt.io.streams import open_input, open_output
+from daadapt.io.streams.files import open_input, open_output
+from daadapt.io.streams.specifiers import Source, Target, open_table, parse_source, parse_target
 from tests.folders import in_tmp_path  # noqa: F401
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from daadapt.errors import DaadaptError
-from daadapt.io import fields
 from daadapt.io.matrices import write_matrix
+from daadapt.io.text import fields
 from daadapt.io.trials import (
     Trials,
     _sorted_with_order,

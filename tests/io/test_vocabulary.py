@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from daadapt.io.vocabulary import Vocabulary
+from daadapt.io.text.vocabulary import Vocabulary
 
 
 def packed(words):

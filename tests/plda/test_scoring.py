@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from daadapt.backend.factors import cosine_factors, plda_factors, plda_vectors
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.normalisation import CohortStats, normalise_blocks, normalise_trials
 from daadapt.errors import DaadaptError
 from daadapt.plda import scoring
-from daadapt.plda.factors import cosine_factors, plda_factors, plda_vectors
-from daadapt.plda.model import Model, ScoringMode
-from daadapt.plda.normalisation import CohortStats, normalise_blocks, normalise_trials
 from daadapt.plda.scoring import Side, score_blocks, score_sides, score_trials
 from tests.synthetic import density_ratio, draw, random_plda
 

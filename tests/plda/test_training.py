@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from daadapt.backend.factors import cosine_factors, plda_factors
+from daadapt.backend.preprocessing import apply_chain
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import Roc
 from daadapt.plda import training
 from daadapt.plda.em import fit_plda, log_likelihood
-from daadapt.plda.factors import cosine_factors, plda_factors
-from daadapt.plda.preprocessing import apply_chain
 from daadapt.plda.statistics import Moments, SpeakerStats
 from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 from tests.synthetic import draw, random_plda, same_speaker_log_density

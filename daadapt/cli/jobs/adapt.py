@@ -7,8 +7,8 @@ from typing import Any
 
 from daadapt.adapt import covariance
 from daadapt.arrays import Ints
+from daadapt.backend.model import Model
 from daadapt.io.vectors import Vectors
-from daadapt.plda.model import Model
 
 COVARIANCE_METHODS: Mapping[str, Any] = {
     "aplda": covariance.aplda,

@@ -8,8 +8,8 @@ import numpy as np
 
 from daadapt.arrays import Floats, numbered
 from daadapt.cli.jobs.clustering import Recording, rows_by_recording, warn_of_unused
-from daadapt.cluster.dense import LARGEST_SCORE
-from daadapt.cluster.precomputed import cluster_matrix
+from daadapt.cluster.average.dense import LARGEST_SCORE
+from daadapt.cluster.average.precomputed import cluster_matrix
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_groups
@@ -22,11 +22,10 @@ class MatrixInput:
     scores: str
     read_costs: bool
     calibrate: bool
-    allow_commands: bool
 
     def recordings(self, reco2utt: str | None) -> Iterator[Recording]:
         groups = None
-        for matrix in read_matrices(self.scores, allow_commands=self.allow_commands):
+        for matrix in read_matrices(self.scores):
             if matrix.row_ids is not None:
                 scores = self._load(matrix)
                 for name, ids, rows in rows_by_recording(reco2utt, matrix.row_ids, self.scores):

@@ -16,13 +16,13 @@ from daadapt.calibration import (
     fit_tied_gaussians,
 )
 from daadapt.calibration.mixture import MOST_TARGET_SHARE
-from daadapt.cluster.order import value_order
 from daadapt.cluster.self_calibration import calibrate_by_clustering
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.ids import positions
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
-from daadapt.io.specifiers import Source
+from daadapt.io.streams.specifiers import Source
 from daadapt.io.trials import read_scored_key, read_scores
+from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ REMEDY = (
 )
 
 
-def learn_with_key(source: Source, key_name: str, prior: float, allow_commands: bool) -> Learned:
-    _, scores, is_target = read_scored_key(source, key_name, allow_commands=allow_commands)
+def learn_with_key(source: Source, key_name: str, prior: float) -> Learned:
+    _, scores, is_target = read_scored_key(source, key_name)
     with blaming(str(source)):
         calibration = fit_logistic(scores, is_target, prior)
     if scores[is_target].min() >= scores[~is_target].max():
@@ -45,14 +45,12 @@ def learn_with_key(source: Source, key_name: str, prior: float, allow_commands: 
     return calibration, {"method": "logistic", "prior": prior}
 
 
-def learn_without_labels(
-    source: Source, method: str, prior: float, allow_commands: bool
-) -> Learned:
+def learn_without_labels(source: Source, method: str, prior: float) -> Learned:
     """`source` must be one that can be read again."""
     square = None
     pairs: Iterable[Floats]
     if is_matrix_file(source):
-        matrices = list(read_matrices(source, allow_commands=allow_commands))
+        matrices = list(read_matrices(source))
         pairs = (block for matrix in matrices for block in _pair_scores(matrix))
         if len(matrices) == 1 and _is_one_set(matrices[0]):
             square = matrices[0]

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from daadapt.arrays import Floats
+from daadapt.backend.factors import Factors
+from daadapt.backend.model import Model
 from daadapt.cli.jobs.ahc_matrices import MatrixInput
 from daadapt.cli.jobs.clustering import (
     Recording,
@@ -16,18 +18,16 @@ from daadapt.cli.jobs.clustering import (
     read_saved,
     rows_by_recording,
 )
-from daadapt.cluster.average import scan_share
+from daadapt.cluster.average.linkage import scan_share
 from daadapt.cluster.methods import Ahc, Linkage, cluster, cluster_factors
-from daadapt.cluster.order import value_order
 from daadapt.cluster.similarity import chosen_similarity, similarity_factors
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import read_calibration
+from daadapt.io.hdf5.scan_parts import ScanFolder, fingerprint
 from daadapt.io.ids import samples
 from daadapt.io.labels import read_counts
-from daadapt.io.scan_parts import ScanFolder, fingerprint
-from daadapt.plda.factors import Factors
-from daadapt.plda.model import Model
+from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,6 @@ class AhcJob:
     scan_dir: str | None
     num_jobs: int
     job: int
-    allow_commands: bool
 
     def cluster(self, labels: str) -> None:
         stop = self._stop()
@@ -86,14 +85,14 @@ class AhcJob:
             yield saved
         elif self.scores:
             calibrate = stop.rule == "calibration"
-            matrices = MatrixInput(self.source, self.read_costs, calibrate, self.allow_commands)
+            matrices = MatrixInput(self.source, self.read_costs, calibrate)
             yield from matrices.recordings(self.reco2utt)
         elif self.scan_dir:
             ids, factors, parts = self._split_scan()
             scans = map(parts.read, range(1, self.num_jobs + 1))
             yield Recording(self.source, ids, partial(cluster_factors, factors, scans))
         else:
-            data, model = read_input(self.source, self.model, self.allow_commands)
+            data, model = read_input(self.source, self.model)
             for name, ids, rows in rows_by_recording(self.reco2utt, data.ids, self.source):
                 yield Recording(name, ids, partial(self._cluster_vectors, model, data.values[rows]))
 
@@ -102,7 +101,7 @@ class AhcJob:
         return cluster(method, model, vectors)
 
     def _split_scan(self) -> tuple[list[str], Factors, ScanFolder]:
-        data, model = read_input(self.source, self.model, self.allow_commands)
+        data, model = read_input(self.source, self.model)
         similarity = chosen_similarity(self.similarity, model)
         factors = similarity_factors(similarity, model, data.values)
         inputs = fingerprint(similarity, model, data.values, value_order(factors.u, factors.q))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from daadapt.arrays import Ints
+from daadapt.backend.model import Model
 from daadapt.cluster.methods import Ahc, Bottleneck, Method
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError, blaming
@@ -16,11 +17,10 @@ from daadapt.io.dendrograms import SavedDendrogram, read_dendrogram, write_dendr
 from daadapt.io.ids import rows_of, samples
 from daadapt.io.labels import read_groups, write_labels
 from daadapt.io.models import read_model
-from daadapt.io.overwriting import check_outputs
-from daadapt.io.specifiers import plain_target, table_target
+from daadapt.io.outputs import Output, check_outputs
+from daadapt.io.streams.specifiers import plain_target, table_target
 from daadapt.io.vector_checks import check_distinct
 from daadapt.io.vectors import Vectors, read_vectors
-from daadapt.plda.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +40,12 @@ def method_from(options: Mapping[str, Any]) -> Method:
     return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
 
 
-def read_input(
-    vectors: str, model: str | None, allow_commands: bool
-) -> tuple[Vectors, Model | None]:
+def read_input(vectors: str, model: str | None) -> tuple[Vectors, Model | None]:
     """The vectors, and the model recentred on them."""
     if model is None:
-        return read_vectors(vectors, allow_commands=allow_commands), None
+        return read_vectors(vectors), None
     back_end, _ = read_model(model)
-    data = read_vectors(vectors, allow_commands=allow_commands, dim=back_end.input_dim)
+    data = read_vectors(vectors, dim=back_end.input_dim)
     return data, back_end.recentred(data.values)
 
 
@@ -88,7 +86,10 @@ def warn_of_unused(names: list[str], problem: str) -> None:
 
 def cluster_whole(recording: Recording, stop: Stop, labels: str, dendrogram: str | None) -> None:
     """Clusters, cuts, and writes the labels and, if it has a name, the dendrogram."""
-    check_outputs(table_target(labels), dendrogram and plain_target(dendrogram))
+    check_outputs(
+        (table_target(labels), Output.LABELS),
+        (dendrogram and plain_target(dendrogram), Output.DENDROGRAM),
+    )
     clustering, count = _cluster(recording, stop)
     with blaming(recording.name):
         clusters = clustering.labels(count)
@@ -113,7 +114,7 @@ def cluster_each(
     recordings: Iterable[Recording], stop_for: Callable[[Recording], Stop], labels: str
 ) -> None:
     """Clusters each recording alone, and writes labels numbered as Kaldi's are."""
-    check_outputs(table_target(labels))
+    check_outputs((table_target(labels), Output.LABELS))
     ids: list[str] = []
     clusters: list[int] = []
     counts = []

@@ -5,19 +5,21 @@ import os
 from dataclasses import dataclass, replace
 from typing import Self
 
+from daadapt.backend.kaldi_form import to_kaldi_form
+from daadapt.backend.model import Model, ScoringMode
 from daadapt.cli.verb import reject
 from daadapt.errors import DaadaptError
-from daadapt.io import foreign_layouts, kaldi_folders, score_conversion
+from daadapt.io import score_conversion
+from daadapt.io.foreign import layouts as foreign_layouts
+from daadapt.io.kaldi import folders as kaldi_folders
+from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.matrices import is_matrix_file, read_matrices, write_matrix
 from daadapt.io.models import ModelFormat, write_model
-from daadapt.io.posteriors import read_mean_posteriors
-from daadapt.io.specifiers import Source, Target, parse_target
-from daadapt.io.streams import is_plain_output
-from daadapt.io.trial_lists import write_trial_list
+from daadapt.io.streams.files import is_plain_output
+from daadapt.io.streams.specifiers import Source, Target, parse_target
+from daadapt.io.text.trial_lists import write_trial_list
 from daadapt.io.trials import read_key, read_scores, read_trials, write_scores
 from daadapt.io.vectors import joined, read_chunks, write_vectors
-from daadapt.plda.kaldi_form import to_kaldi_form
-from daadapt.plda.model import Model, ScoringMode
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +49,9 @@ class Output:
         return self.layout in foreign_layouts.LAYOUTS
 
 
-def convert_vectors(
-    source: Source, output: Output, from_frames: bool, allow_commands: bool
-) -> None:
-    chunks = read_chunks(source, allow_commands=allow_commands)
-    vectors = [read_mean_posteriors(source, allow_commands)] if from_frames else chunks
+def convert_vectors(source: Source, output: Output, from_frames: bool) -> None:
+    chunks = read_chunks(source)
+    vectors = [read_mean_posteriors(source)] if from_frames else chunks
     if output.layout == "sidekit":
         foreign_layouts.write_sidekit_vectors(output.target.name, joined(list(vectors)))
     elif output.layout == "hyperion":
@@ -69,9 +69,7 @@ def convert_trials(source: Source, output: Output, is_key: bool) -> None:
         write_trial_list(output.target, trials, is_target)
 
 
-def convert_scores(
-    source: Source, output: Output, reco2utt: str | None, allow_commands: bool
-) -> None:
+def convert_scores(source: Source, output: Output, reco2utt: str | None) -> None:
     target = output.target
     if not target.archive:
         reject("binary", because="to a list of scores; write ark:FILE for a matrix")
@@ -79,7 +77,7 @@ def convert_scores(
         reject("reco2utt", because="to a list of scores; convert it to a matrix first")
         trials, scores = read_scores(source)
     else:
-        matrices = list(read_matrices(source, allow_commands=allow_commands))
+        matrices = list(read_matrices(source))
         if reco2utt and matrices[0].row_ids:
             if not target.archive:
                 reject("reco2utt", because="to a matrix with ids, unless OUTPUT is an archive")

@@ -11,8 +11,8 @@ from daadapt.evaluation.detection import NAMED_COSTS, Cost, SortedScores
 from daadapt.evaluation.report import Evaluation
 from daadapt.io.conditions import read_trial_speakers, rows_by_column, rows_by_table
 from daadapt.io.ids import ranks
-from daadapt.io.overwriting import check_outputs
-from daadapt.io.streams import open_output
+from daadapt.io.outputs import Output, check_outputs
+from daadapt.io.streams.files import open_output
 from daadapt.io.trials import Trials, read_scored_key, scores_for
 
 log = logging.getLogger(__name__)
@@ -45,17 +45,15 @@ class Request:
     by_test: str | None
     det_plot: str | None
     bayes_plot: str | None
-    allow_commands: bool
 
 
 def evaluate_scores(request: Request) -> tuple[dict[str, Any], str]:
     """The results, for JSON and as text."""
-    check_outputs(request.det_plot, request.bayes_plot)
-    allowed = request.allow_commands
-    trials, scores, is_target = read_scored_key(request.scores, request.key, allow_commands=allowed)
+    check_outputs((request.det_plot, Output.IMAGE), (request.bayes_plot, Output.IMAGE))
+    trials, scores, is_target = read_scored_key(request.scores, request.key)
     systems = [scores]
     if request.compare:
-        systems.append(scores_for(trials, request.compare, request.key, allow_commands=allowed))
+        systems.append(scores_for(trials, request.compare, request.key))
     groupings = _groupings(request, trials)
     bootstrap = _bootstrap(request, trials, is_target) if request.draws or request.compare else None
 

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from daadapt.arrays import Ints, distinct, sum_by_label
+from daadapt.backend.model import Model
+from daadapt.backend.normalisation import CohortStats, normalise_blocks, normalise_trials
 from daadapt.calibration import Calibration
 from daadapt.errors import blaming
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_counts, read_groups
 from daadapt.io.matrices import write_matrix
-from daadapt.io.overwriting import keep_trials
 from daadapt.io.trials import read_trials, write_scores
 from daadapt.io.vectors import Vectors
-from daadapt.plda.model import Model
-from daadapt.plda.normalisation import CohortStats, normalise_blocks, normalise_trials
 from daadapt.plda.scoring import Side, score_blocks, score_sides
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,6 @@ class ScoringJob:
 
     def score_list(self, trials_name: str, scores_name: str) -> int:
         trials = read_trials(trials_name)
-        self._keep_trials(scores_name, "give the trials first, and the file for the scores last")
         test_rows = self._rows(trials.test_ids, self.test, trials_name)
         if self._sides_are_alike:
             # One set serves both sides, so each vector is transformed once.
@@ -59,7 +57,6 @@ class ScoringJob:
         return len(scores)
 
     def score_all(self, scores_name: str) -> int:
-        self._keep_trials(scores_name, "name a file for the scores after it")
         enrol_ids, enrol = self._enrolled()
         test = enrol if self._sides_are_alike else self._side(self.test)
         row_blocks = score_blocks(self.model, enrol, test)
@@ -73,9 +70,6 @@ class ScoringJob:
     @property
     def _sides_are_alike(self) -> bool:
         return self.enrol == self.test and not self.spk2utt and not self.num_utts
-
-    def _keep_trials(self, scores_name: str, remedy: str) -> None:
-        keep_trials(scores_name, remedy, lambda: self.read(self.test).ids)
 
     def _rows(self, ids: list[str], vectors: str, listed_in: str) -> Ints:
         return rows_of(ids, self.read(vectors).ids, listed_in, vectors)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
+from daadapt.backend.model import Model
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.greedy import Merge, dendrogram_of
 from daadapt.cluster.ib.divergence import compression
@@ -15,7 +16,6 @@ from daadapt.cluster.ib.sequential import refined
 from daadapt.cluster.stopping import Clustering, best_silhouette
 from daadapt.errors import DaadaptError
 from daadapt.memory import require_memory
-from daadapt.plda.model import Model
 
 GIANT_RATIO = 20  # a giant is so many times the mean size of the other clusters
 RUNAWAY_SIZE = 200

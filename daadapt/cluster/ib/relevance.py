@@ -7,11 +7,11 @@ from enum import StrEnum
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
-from daadapt.cluster.average import working_dtype
-from daadapt.cluster.order import value_order
+from daadapt.backend.model import Model
+from daadapt.cluster.average.linkage import working_dtype
 from daadapt.cluster.similarity import Similarity, similarity_factors
 from daadapt.errors import DaadaptError
-from daadapt.plda.model import Model
+from daadapt.order import value_order
 
 LEAST_VALUE = 1e-20  # stands for 0, so that logarithms and ratios need no special case
 

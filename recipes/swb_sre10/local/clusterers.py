@@ -5,12 +5,12 @@ from functools import partial
 from typing import TypeAlias
 
 from daadapt.arrays import Floats
+from daadapt.backend.model import Model
 from daadapt.cli.jobs.clustering import method_from
 from daadapt.cli.main import load_verb
 from daadapt.cluster.methods import cluster
 from daadapt.cluster.stopping import Clustering
 from daadapt.errors import DaadaptError
-from daadapt.plda.model import Model
 
 Clusterer: TypeAlias = Callable[[Model | None, Floats], Clustering]
 

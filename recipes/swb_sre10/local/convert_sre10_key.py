@@ -6,8 +6,8 @@ import click
 
 from daadapt.cli.verb import Verb
 from daadapt.errors import DaadaptError
-from daadapt.io.fields import line_error, read_text
-from daadapt.io.streams import open_input, open_output
+from daadapt.io.streams.files import open_input, open_output
+from daadapt.io.text.fields import line_error, read_text
 
 # The columns are model, segment, side, label, scored, and then a flag for each condition.
 SCORED, CONDITION_5 = 4, 9

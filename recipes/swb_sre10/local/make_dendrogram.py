@@ -35,7 +35,7 @@ def main(
     DENDROGRAM gets each rule's count, and FAILURES the reason of each rule that gave none.
     """
     cluster = read_clusterer(verb, conf)
-    data, back_end = read_input(vectors, model, allow_commands=False)
+    data, back_end = read_input(vectors, model)
     clustering = cluster(back_end, data.values)
     stops = apply_rules(clustering, rules.split())
     write_record(failures, stops.failures)

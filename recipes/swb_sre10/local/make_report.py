@@ -12,7 +12,7 @@ from sweep_options import PATH
 
 from daadapt.cli.verb import Verb
 from daadapt.errors import DaadaptError
-from daadapt.io.streams import open_output
+from daadapt.io.streams.files import open_output
 
 SUMMARY_COLUMNS = ("system", "labels used", "clusters", "alpha", "EER %", "gap closed")
 COMMON_INPUTS = ("out_domain/vectors.ark", "all/vectors.ark")

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from daadapt.io.json_files import read_json, write_json
+from daadapt.io.text.json_files import read_json, write_json
 
 FIXED_ALPHA = 0.5  # for the rows that may not look at the evaluation labels
 

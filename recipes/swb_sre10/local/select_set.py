@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from selection import are_male, listed
 
-from daadapt.cli.verb import Verb, allow_commands_option
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_labels, write_labels
@@ -17,7 +17,7 @@ log = logging.getLogger("daadapt.recipe")
 
 
 @click.command(cls=Verb)
-@click.argument("vectors")
+@click.argument("vectors", type=SOURCE)
 @click.argument("labels")
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--list", "utterances", metavar="FILE", help="Keep the ids that start its lines.")
@@ -29,10 +29,9 @@ def main(
     folder: Path,
     utterances: str | None,
     male: str | None,
-    allow_commands: bool,
 ) -> None:
     """Write FOLDER/vectors.ark and FOLDER/utt2spk, sorted by id."""
-    data = read_vectors(vectors, allow_commands=allow_commands)
+    data = read_vectors(vectors)
     speaker_of = read_labels(labels, data.ids)
     ids = listed(utterances, list(speaker_of), labels) if utterances else sorted(speaker_of)
     if not utterances and len(ids) < len(data):

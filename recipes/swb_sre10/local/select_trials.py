@@ -7,19 +7,19 @@ import numpy as np
 from selection import are_male
 
 from daadapt.arrays import Bools, Floats, sum_by_label
-from daadapt.cli.verb import Verb, allow_commands_option
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import ABSENT, positions, rows_of
 from daadapt.io.labels import read_labels
-from daadapt.io.trial_lists import write_trial_list
+from daadapt.io.text.trial_lists import write_trial_list
 from daadapt.io.trials import read_key
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 
 
 @click.command(cls=Verb)
 @click.argument("key")
-@click.argument("enrol")
-@click.argument("test")
+@click.argument("enrol", type=SOURCE)
+@click.argument("test", type=SOURCE)
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--enrol-labels", metavar="LABELS", help="The enrolment utterances' speakers.")
 @click.option("--male", metavar="SPK2GENDER", help="Keep the trials whose enrolled side is male.")
@@ -31,12 +31,11 @@ def main(
     folder: Path,
     enrol_labels: str | None,
     male: str | None,
-    allow_commands: bool,
 ) -> None:
     """Write FOLDER/trials, FOLDER/enrol.ark and FOLDER/test.ark."""
     trials, is_target = read_key(key)
-    enrolled = read_vectors(enrol, allow_commands=allow_commands)
-    tested = read_vectors(test, allow_commands=allow_commands, dim=enrolled.values.shape[1])
+    enrolled = read_vectors(enrol)
+    tested = read_vectors(test, dim=enrolled.values.shape[1])
     speaker_of = read_labels(enrol_labels, enrolled.ids) if enrol_labels else {}
     names = trials.enrol_ids
     # Kaldi's SRE10 trials name a model, which is the speaker of its one utterance.

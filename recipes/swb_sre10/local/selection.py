@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from daadapt.errors import DaadaptError
-from daadapt.io.fields import read_text
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_values
-from daadapt.io.streams import open_input
+from daadapt.io.streams.files import open_input
+from daadapt.io.text.fields import read_text
 
 IS_MALE = {"m": True, "male": True, "f": False, "female": False}
 

@@ -7,21 +7,23 @@ import click
 import numpy as np
 from selection import listed
 
-from daadapt.cli.verb import Verb, allow_commands_option
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
-from daadapt.io.fields import line_error
-from daadapt.io.streams import open_input, open_output, split_offset
+from daadapt.io.streams.files import open_input, open_output, split_offset
+from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.fields import line_error
 from daadapt.io.vector_checks import check_distinct
 
 
 @click.command(cls=Verb)
-@click.argument("scp", type=click.Path(path_type=Path))
+@click.argument("source", metavar="SCP", type=SOURCE)
 @click.argument("count", type=click.IntRange(1))
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--list", "utterances", metavar="FILE", help="Keep the ids that start its lines.")
 @allow_commands_option
-def main(scp: Path, count: int, folder: Path, utterances: str | None, allow_commands: bool) -> None:
+def main(source: Source, count: int, folder: Path, utterances: str | None) -> None:
     """Write FOLDER/1.scp to FOLDER/COUNT.scp, or a part for each recording if they are fewer."""
+    scp = Path(source)
     entries = list(_entries(scp))
     check_distinct((name for name, _, _ in entries), scp)
     if not entries:
@@ -30,7 +32,7 @@ def main(scp: Path, count: int, folder: Path, utterances: str | None, allow_comm
         wanted = {*listed(utterances, [name for name, _, _ in entries], str(scp))}
         entries = [entry for entry in entries if entry[0] in wanted]
     lines = [
-        f"{name} {_located(place, scp, number, allow_commands)}\n"
+        f"{name} {_located(place, scp, number, source.allow_commands)}\n"
         for name, place, number in sorted(entries)
     ]
     folder.mkdir(parents=True, exist_ok=True)

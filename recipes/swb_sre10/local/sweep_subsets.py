@@ -14,9 +14,9 @@ from records import TRUE_COUNT, Point, write_points
 from sweep_options import PATH, Numbers, alphas_option, job_option, num_jobs_option
 from testbed import Testbed
 
+from daadapt.backend.model import Model
 from daadapt.cli.verb import Verb
 from daadapt.io.models import read_model
-from daadapt.plda.model import Model
 from daadapt.progress import progress
 
 FEWEST_SPEAKERS = 4

@@ -8,6 +8,7 @@ from records import FIXED_ALPHA, Point
 
 from daadapt.adapt.interpolation import fit_in_domain, interpolate
 from daadapt.arrays import Ints
+from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.clustering import adjusted_rand, fragmentation, purity
 from daadapt.evaluation.detection import Roc
@@ -15,7 +16,6 @@ from daadapt.io.ids import rows_of
 from daadapt.io.labels import labels_for
 from daadapt.io.trials import read_key
 from daadapt.io.vectors import read_vectors
-from daadapt.plda.model import Model
 from daadapt.plda.scoring import score_trials
 from daadapt.plda.statistics import SpeakerStats
 

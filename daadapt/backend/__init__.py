@@ -1,0 +1,1 @@
+"""The model, and how it turns vectors into scores."""

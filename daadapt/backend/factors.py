@@ -1,0 +1,116 @@
+"""The one form of every score: s(x, y) = u(x) . u(y) + q(x) + q(y)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daadapt.arrays import Floats, Ints, blocks
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.preprocessing import with_length
+from daadapt.threads import parallel_map
+
+ROWS_PER_BLOCK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """One side of a set of scores: `u` is (vectors, rank) and `q` is (vectors,)."""
+
+    u: Floats
+    q: Floats
+
+    def __len__(self) -> int:
+        return len(self.q)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return type(self)(self.u[rows], self.q[rows])
+
+    def scores(self, other: "Factors") -> Floats:
+        """The (len(self), len(other)) matrix of scores."""
+        scores = self.u @ other.u.T
+        scores += self.q[:, None]
+        scores += other.q
+        return scores
+
+
+def cosine_factors(vectors: Floats, dtype: DTypeLike = np.float64) -> Factors:
+    """Factors whose scores are cosine similarities."""
+    return Factors(with_length(vectors.astype(dtype, copy=False)), np.zeros(len(vectors), dtype))
+
+
+def plda_factors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -> Factors:
+    """Factors of raw vectors whose scores are the model's LLRs, with one vector a side."""
+    psi = model.plda.psi[: model.plda.rank]
+    u = np.empty((len(vectors), len(psi)), dtype)
+    q = np.empty(len(vectors), dtype)
+
+    def fill(block: slice) -> None:
+        part = diagonal_factors(psi, diagonal_coordinates(model, model.preprocess(vectors[block])))
+        u[block], q[block] = part.u, part.q
+
+    list(parallel_map(fill, blocks(len(vectors), ROWS_PER_BLOCK)))
+    return Factors(u, q)
+
+
+def plda_vectors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -> Floats:
+    """The posterior mean of each raw vector's speaker factor (Dey et al. 2016, equation 9)."""
+    psi = model.plda.psi[: model.plda.rank]
+    u = plda_factors(model, vectors, dtype).u
+    u *= np.sqrt(2 * psi + 1) / (1 + psi)  # z sqrt(psi) / (1 + psi), from u = z cross_scale
+    return u
+
+
+def diagonal_coordinates(model: Model, preprocessed: Floats, count: int = 1) -> Floats:
+    """z on the speaker subspace, for vectors in the PLDA's space that each average `count`."""
+    plda = model.plda
+    # Kaldi measures the length in all dimensions, also those that carry no speaker variance.
+    needed = plda.rank if model.scoring is ScoringMode.TEXTBOOK else plda.dim
+    z = (preprocessed - plda.mean) @ plda.transform[:needed].T
+    return rescaled(z, plda.psi, model.scoring, count)[:, : plda.rank]
+
+
+def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Floats:
+    """z as the scoring mode has it: at the length that the model expects, or as it is."""
+    if mode is ScoringMode.TEXTBOOK:
+        return z
+    precisions = 1 / (psi + 1 / count) if mode is ScoringMode.KALDI else np.ones_like(psi)
+    mean_squares = np.square(z) @ (precisions / len(psi))
+    scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(float).tiny))[:, None]
+    return scaled
+
+
+def diagonal_factors(psi: Floats, z: Floats, dtype: DTypeLike = np.float64) -> Factors:
+    """Factors of vectors in the diagonal space, with one vector a side."""
+    u, q = z * cross_scale(psi), enrol_term(psi, z)
+    return Factors(u.astype(dtype, copy=False), q.astype(dtype, copy=False))
+
+
+# Per dimension, for the mean e of n enrolment vectors and a test vector t,
+#   LLR = log N(t; e n psi / (n psi + 1), 1 + psi / (n psi + 1)) - log N(t; 0, 1 + psi)
+#       = c e t - c e^2 n psi / (2 (n psi + 1)) - c t^2 psi / (2 (psi + 1)) + constant,
+# with c = n psi / ((n + 1) psi + 1). Each side takes sqrt(c) and half of the constant.
+
+
+def cross_scale(psi: Floats, count: int = 1) -> Floats:
+    """u = z * cross_scale, on both sides."""
+    scale: Floats = np.sqrt(count * psi / ((count + 1) * psi + 1))
+    return scale
+
+
+def enrol_term(psi: Floats, z: Floats, count: int = 1) -> Floats:
+    """q of enrolment means of `count` vectors."""
+    return _quadratic_term(psi, z, count, count * psi / (count * psi + 1))
+
+
+def probe_term(psi: Floats, z: Floats, count: int = 1) -> Floats:
+    """q of test vectors, against enrolment means of `count` vectors."""
+    return _quadratic_term(psi, z, count, psi / (psi + 1))
+
+
+def _quadratic_term(psi: Floats, z: Floats, count: int, speaker_share: Floats) -> Floats:
+    constant = 0.5 * np.sum(np.log1p(psi) - np.log1p(psi / (count * psi + 1)))
+    weights = cross_scale(psi, count) ** 2 * speaker_share
+    term: Floats = 0.5 * (constant - np.square(z) @ weights)
+    return term

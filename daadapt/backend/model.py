@@ -1,0 +1,130 @@
+"""The PLDA parameters, and the whole back end that is built around them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.backend.preprocessing import Chain, Project, Subtract, apply_chain
+from daadapt.errors import DaadaptError
+from daadapt.linalg import diagonalise, from_axes
+
+
+@dataclass(frozen=True, eq=False)
+class Plda:
+    """x = mean + speaker + noise, speaker ~ N(0, between_cov), noise ~ N(0, within_cov).
+
+    It is held diagonalised, as in Kaldi: z = transform (x - mean) has within-speaker covariance I
+    and between-speaker covariance diag(psi), psi descending.
+    """
+
+    mean: Floats
+    transform: Floats
+    psi: Floats
+
+    @classmethod
+    def from_covariances(cls, mean: Floats, between_cov: Floats, within_cov: Floats) -> Self:
+        transform, psi = diagonalise(within_cov, between_cov)
+        # Exact zeros, so that a low-rank model keeps its rank.
+        return cls(mean, transform, np.where(psi > 1e-12 * max(psi[0], 0), psi, 0.0))
+
+    def with_diagonal_space_covariances(self, between_cov: Floats, within_cov: Floats) -> Self:
+        """The model with new covariances, given as covariances of z rather than of x."""
+        inner = self.from_covariances(self.mean, between_cov, within_cov)
+        return replace(inner, transform=inner.transform @ self.transform)
+
+    @property
+    def dim(self) -> int:
+        return len(self.mean)
+
+    @property
+    def rank(self) -> int:
+        """The dimension of the speaker subspace."""
+        return int(np.count_nonzero(self.psi))
+
+    @cached_property
+    def _axes(self) -> Floats:
+        return np.linalg.inv(self.transform)
+
+    @cached_property
+    def between_cov(self) -> Floats:
+        return from_axes(self._axes, self.psi)
+
+    @cached_property
+    def within_cov(self) -> Floats:
+        return self._axes @ self._axes.T
+
+    @property
+    def total_cov(self) -> Floats:
+        return self.between_cov + self.within_cov
+
+
+class ScoringMode(StrEnum):
+    """What happens to the diagonalised vector z before the likelihood ratio is taken."""
+
+    TEXTBOOK = "textbook"  # nothing; Kaldi's --normalize-length=false
+    KALDI = "kaldi"  # scaled to its expected Mahalanobis length; Kaldi's default
+    KALDI_SIMPLE = "kaldi-simple"  # scaled to length sqrt(dim); --simple-length-normalization
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A back end that scores raw vectors: preprocessing, then a PLDA in the chain's output space.
+
+    `notes` says how the model was made, in values that JSON can hold. Scoring ignores it;
+    `adapt` reads the training shrinkage from it.
+    """
+
+    plda: Plda
+    chain: Chain = ()
+    scoring: ScoringMode = ScoringMode.TEXTBOOK
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def input_dim(self) -> int:
+        for step in self.chain:
+            if isinstance(step, Subtract):
+                return len(step.mean)
+            if isinstance(step, Project):
+                return int(step.matrix.shape[1])
+        return self.plda.dim
+
+    def preprocess(self, vectors: Floats) -> Floats:
+        """Raw vectors in the PLDA's space."""
+        self._check_dimension(vectors)
+        return apply_chain(self.chain, vectors)
+
+    def recentred(self, vectors: Floats, weight: float = 1.0) -> Self:
+        """The model with its chain's first mean moved to the mean of these raw vectors.
+
+        It goes `weight` of the way. A Kaldi model has no chain, so it is returned as it is.
+        """
+        self._check_dimension(vectors)
+        for index, step in enumerate(self.chain):
+            if isinstance(step, Subtract):
+                before, after = self.chain[:index], self.chain[index + 1 :]
+                inputs = apply_chain(before, vectors) if before else vectors
+                mean = inputs.mean(axis=0, dtype=np.float64)
+                centre = Subtract(weight * mean + (1 - weight) * step.mean)
+                return replace(self, chain=(*before, centre, *after))
+        return self
+
+    def with_kaldi_rescaling(self, normalise: bool | None, simple: bool | None) -> Self:
+        """The model with the scoring mode that Kaldi's two options ask for; None keeps its own."""
+        if normalise is None:
+            normalise = bool(simple) or self.scoring is not ScoringMode.TEXTBOOK
+        if simple is None:
+            simple = self.scoring is ScoringMode.KALDI_SIMPLE
+        rescaling = ScoringMode.KALDI_SIMPLE if simple else ScoringMode.KALDI
+        return replace(self, scoring=rescaling if normalise else ScoringMode.TEXTBOOK)
+
+    def _check_dimension(self, vectors: Floats) -> None:
+        if vectors.shape[1] != self.input_dim:
+            raise DaadaptError(
+                f"the vectors have {vectors.shape[1]} dimensions but the model takes "
+                f"{self.input_dim}; use vectors from the extractor that the model was trained on"
+            )

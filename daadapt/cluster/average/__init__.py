@@ -1,0 +1,1 @@
+"""Exact average linkage, on vectors or on a matrix of scores."""

@@ -1,0 +1,64 @@
+"""Average linkage, and its stopping rules, on a square matrix of any scores."""
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, blocks
+from daadapt.calibration import Histogram
+from daadapt.cluster.average.dense import chain_merges
+from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.cluster.silhouette import SAMPLE_SIZE, curve_from_cosines
+from daadapt.cluster.stopping import Clustering, calibrated_count, peak
+from daadapt.order import value_order
+
+TILE = 256
+
+
+def cluster_matrix(scores: Floats, *, calibrate: bool = False) -> Clustering:
+    """Clusters by the upper triangle, as Kaldi does, and overwrites `scores`.
+
+    The calibration rule must see the scores before that, so it is there only if asked for.
+    """
+    _mirror_upper_triangle(scores)
+    means = scores.mean(axis=1, dtype=np.float64)
+    order = value_order(means, scores.max(axis=1), scores.min(axis=1))
+    sample = order[:SAMPLE_SIZE]
+    cosines = _implied_cosines(scores, means, sample)
+    if calibrate:
+        histogram = Histogram.of(row[index + 1 :] for index, row in enumerate(scores))
+    dendrogram = Dendrogram.from_unordered(*chain_merges(scores, np.ones(len(scores)), order=order))
+    rules = {
+        "silhouette": lambda: peak(curve_from_cosines(dendrogram, sample, cosines.__getitem__))
+    }
+    if calibrate:
+        rules["calibration"] = lambda: calibrated_count(dendrogram, histogram)
+    return Clustering(dendrogram, rules)
+
+
+def _mirror_upper_triangle(scores: Floats) -> None:
+    for rows in blocks(len(scores), TILE):
+        for columns in blocks(rows.start, TILE):
+            scores[rows, columns] = scores[columns, rows].T
+        corner = scores[rows, rows]
+        np.copyto(corner, corner.T, where=np.tri(len(corner), dtype=bool))
+
+
+def _implied_cosines(scores: Floats, means: Floats, sample: Ints) -> Floats:
+    """The cosines of the sample with all items, in the u-space that the scores imply.
+
+    Taking the row and column means from u . u' + q + q' leaves the products of the centred u.
+    A row's largest product stands for its squared length, since the diagonal may hold no scores.
+    """
+    offsets = (means - means.mean() / 2).astype(scores.dtype)
+
+    def products(rows: slice | Ints) -> Floats:
+        centred: Floats = scores[rows] - offsets
+        centred -= offsets[rows, None]
+        return centred
+
+    squares = np.concatenate([products(rows).max(axis=1) for rows in blocks(len(scores), TILE)])
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))
+    cosines = products(sample)
+    cosines /= lengths
+    cosines /= lengths[sample, None]
+    cosines[np.arange(len(sample)), sample] = 1
+    return cosines

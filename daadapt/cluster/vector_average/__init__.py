@@ -1,0 +1,1 @@
+"""Linkage by the score of mean vectors."""

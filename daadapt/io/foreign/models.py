@@ -1,0 +1,102 @@
+"""Other toolkits' back ends, joined with their preprocessing into one of our models."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.backend.checks import check_model, sorted_plda
+from daadapt.backend.kaldi_form import KaldiForm, from_kaldi_form
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract
+from daadapt.errors import DaadaptError
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.kaldi.archives import read_keyless
+from daadapt.io.kaldi.objects import read_array
+from daadapt.io.models import read_model
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import Source, parse_source
+
+log = logging.getLogger(__name__)
+
+WESPEAKER_DATASETS = ("mu", "transform", "psi")
+VBX_DATASETS = ("mean1", "lda", "mean2")
+
+
+def import_model(name: Name, mean: Name | None = None, transform: Name | None = None) -> Model:
+    """Our model, WeSpeaker's, or a Kaldi <Plda> with Kaldi's or VBx's preprocessing files."""
+    source = parse_source(name).kept()
+    centre = None if mean is None else read_kaldi_array(mean, ndim=1)
+    if model := _read_wespeaker(source, centre):
+        if transform:
+            raise DaadaptError(f"{source} is WeSpeaker's model, which takes no --transform")
+    else:
+        model = read_model(source)[0]
+        if mean or transform:
+            model = _with_preprocessing(model, source, centre, transform)
+    check_model(model, " with ".join(str(part) for part in (source, mean, transform) if part))
+    return model
+
+
+def read_kaldi_array(name: Name, ndim: int) -> Floats:
+    """A file of one vector (such as mean.vec) or one matrix, in float64."""
+    with scan(parse_source(name)) as scanner:
+        array = read_keyless(scanner, read_array)
+        if array.ndim != ndim or not array.size or not np.isfinite(array).all():
+            wanted = "vector" if ndim == 1 else "matrix"
+            raise scanner.error(f"a finite {wanted} is needed; this has the shape {array.shape}")
+    return array.astype(np.float64)
+
+
+def _with_preprocessing(
+    model: Model, source: Source, centre: Floats | None, transform_name: Name | None
+) -> Model:
+    if model.chain:
+        raise DaadaptError(f"{source} has its own preprocessing; drop --mean and --transform")
+    transform = None if transform_name is None else parse_source(transform_name).kept()
+    if transform and (chain := _read_vbx_chain(transform)):
+        if centre is not None:
+            raise DaadaptError(f"{transform} is VBx's transform, which has its means; drop --mean")
+        return replace(model, chain=chain, scoring=ScoringMode.TEXTBOOK)
+    if centre is None:
+        # Nor could the matrix alone say whether its last column is an offset.
+        raise DaadaptError(f"{transform} applies to centred vectors; give their mean.vec as --mean")
+    matrix = read_kaldi_array(transform, ndim=2) if transform else np.eye(len(centre))
+    return from_kaldi_form(KaldiForm(centre, [matrix], True, model.plda, model.scoring))
+
+
+def _read_vbx_chain(source: Source) -> Chain | None:
+    with scan(source) as scanner:
+        if not hdf5.is_hdf5(scanner):
+            return None
+        with hdf5.read_hdf5(scanner) as reader:
+            first, lda, second = map(reader.doubles, VBX_DATASETS, (1, 2, 1))
+    unit = LengthNormalise(1.0)
+    return Subtract(first), unit, Project(lda.T.copy()), Subtract(second), unit
+
+
+def _read_wespeaker(source: Source, centre: Floats | None) -> Model | None:
+    with scan(source) as scanner:
+        if not hdf5.is_hdf5(scanner):
+            return None
+        with hdf5.read_hdf5(scanner) as reader:
+            if not reader.has(*WESPEAKER_DATASETS):
+                return None
+            plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1)))
+            # Files from before these two switches always normalised.
+            normalised, centred = (
+                bool(reader.floats(switch, 0)) if reader.has(switch) else default
+                for switch, default in (("normalize_length", True), ("subtract_train_set_mean", 0))
+            )
+    if centre is None and centred:
+        log.warning(
+            "%s was trained on centred vectors but holds no mean; give --mean, or adapt it", source
+        )
+    # Even a zero mean is a step, so that adaptation has one to move.
+    subtract = Subtract(np.zeros(plda.dim) if centre is None else centre)
+    if normalised:
+        chain = subtract, LengthNormalise(float(np.sqrt(plda.dim)))
+        return Model(plda, chain, ScoringMode.KALDI_SIMPLE)
+    return Model(plda, (subtract,), ScoringMode.TEXTBOOK)

@@ -1,0 +1,1 @@
+"""HDF5 files: safe access, and the layouts of vectors and trials."""

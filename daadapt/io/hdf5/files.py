@@ -1,0 +1,200 @@
+"""Reading HDF5 files that anyone may have made, and writing ours to any stream.
+
+h5py is only ever handed a Python file object. So HDF5 takes no file locks, which fail on NFS and
+between parallel jobs, and it never meets a full disk, from which it does not recover.
+"""
+
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daadapt.arrays import Floats, blocks
+from daadapt.errors import DaadaptError
+from daadapt.io.streams.files import Name, open_output, temporary_copy
+from daadapt.io.streams.scanner import Scanner
+
+FORMAT_VERSION = 1
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1
+_VALUES_PER_BLOCK = 1 << 20
+_NOT_IN_IDS = re.compile(r"[\0- ]")
+_H5PY_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
+
+
+def is_hdf5(scanner: Scanner) -> bool:
+    return scanner.peek(len(_SIGNATURE)) == _SIGNATURE
+
+
+@dataclass(frozen=True)
+class Hdf5Reader:
+    """Checked access to a file's own datasets; nothing outside the file is ever opened."""
+
+    file: Any
+    name: str
+    size: int
+
+    def error(self, problem: str) -> DaadaptError:
+        return DaadaptError(f"{self.name}: {problem}")
+
+    @property
+    def kind(self) -> str | None:
+        """What one of our files says it is, such as "model"; None for other programs' files."""
+        label = self.attribute("format")
+        if not label.startswith("daadapt-"):
+            return None
+        version = self.attribute("version")
+        if version != str(FORMAT_VERSION):
+            raise self.error(
+                f"its format version is {version or 'missing'}, and this daadapt reads version "
+                f"{FORMAT_VERSION}; upgrade daadapt"
+            )
+        return label.removeprefix("daadapt-")
+
+    def attribute(self, name: str) -> str:
+        value = self.file.attrs.get(name, "")
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+    def has(self, *paths: str) -> bool:
+        return all(self._find(path) is not None for path in paths)
+
+    def dataset_paths(self) -> list[str]:
+        import h5py
+
+        paths: list[str] = []
+
+        def note(path: bytes, info: Any) -> None:
+            if info.type == h5py.h5o.TYPE_DATASET:
+                paths.append(path.decode())
+
+        h5py.h5o.visit(self.file.id, note, info=True)  # the walk follows no links
+        return paths
+
+    def dataset(self, path: str, *ndims: int, kinds: str = "fiub") -> Any:
+        """A dataset with one of these numbers of axes, whose dtype is of one of these kinds."""
+        if (found := self._find(path)) is None:
+            raise self.error(f"the dataset {path!r} is missing; see `daadapt info` for this file")
+        if found.external or found.is_virtual:
+            raise self.error(f"{path!r} is stored in another file; copy its values into this one")
+        if found.shape is None or found.ndim not in ndims or found.dtype.kind not in kinds:
+            raise self.error(f"{path!r} has the wrong shape or type: {found.shape}, {found.dtype}")
+        claimed = math.prod(max(size, 1) for size in found.shape) * found.dtype.itemsize
+        if claimed > self.size and (
+            not found.compression or claimed > self.size * _BEST_COMPRESSION
+        ):
+            raise self.error(
+                f"{path!r} claims {claimed:,} bytes in a file of {self.size:,}; the file is "
+                "corrupt or was never filled, so make it again"
+            )
+        return found
+
+    def floats(self, path: str, *ndims: int) -> Floats:
+        return _as_floats(self.dataset(path, *ndims)[()])
+
+    def doubles(self, path: str, ndim: int) -> Floats:
+        return _as_floats(self.dataset(path, ndim)[()], np.float64)
+
+    def row_blocks(self, path: str) -> Iterator[Floats]:
+        matrix = self.dataset(path, 2)
+        rows = _VALUES_PER_BLOCK // max(matrix.shape[1], 1)
+        if matrix.chunks:  # whole chunks, so that each is unpacked once
+            rows = max(rows // matrix.chunks[0], 1) * matrix.chunks[0]
+        return (_as_floats(matrix[block]) for block in blocks(len(matrix), rows))
+
+    def strings(self, path: str) -> list[str]:
+        return [text.decode() for text in self.dataset(path, 1, kinds="SO")[()].tolist()]
+
+    def ids(self, path: str) -> list[str]:
+        return self.checked_ids(self.strings(path))
+
+    def checked_ids(self, ids: list[str]) -> list[str]:
+        if not all(ids) or _NOT_IN_IDS.search("".join(ids)):
+            bad = next(name for name in ids if not name or _NOT_IN_IDS.search(name))
+            raise self.error(f"the id {bad!r} is empty or holds white space; rename it")
+        return ids
+
+    def _find(self, path: str) -> Any:
+        """The dataset at `path`, or None."""
+        import h5py
+
+        # The low-level calls, since Hyperion's files need this for every vector.
+        found = self.file.id
+        for part in filter(None, path.encode().split(b"/")):
+            if not isinstance(found, h5py.h5g.GroupID) or not found.links.exists(part):
+                return None
+            if found.links.get_info(part).type != h5py.h5l.TYPE_HARD:
+                raise self.error(f"{path!r} is a link, which is not followed; store its values")
+            found = h5py.h5o.open(found, part)
+        return h5py.Dataset(found, readonly=True) if isinstance(found, h5py.h5d.DatasetID) else None
+
+
+@contextmanager
+def read_hdf5(scanner: Scanner) -> Iterator[Hdf5Reader]:
+    """Opens the HDF5 file that `scanner` is at the start of. A pipe is copied to disk first."""
+    import h5py
+
+    with ExitStack() as stack:
+        file = scanner.file
+        if scanner.size is None or file.tell() != len(scanner.buffer):
+            file = stack.enter_context(temporary_copy(file, scanner.buffer))
+        size = file.seek(0, io.SEEK_END)
+        try:
+            with h5py.File(file, "r") as opened:
+                yield Hdf5Reader(opened, scanner.name, size)
+        except (*_H5PY_ERRORS, AttributeError) as error:
+            raise scanner.error(f"cannot read this HDF5 file ({error}); make it again") from error
+
+
+@dataclass(frozen=True)
+class StreamedMatrix:
+    """A dataset whose rows are written as they arrive."""
+
+    path: str
+    shape: tuple[int, int]
+    dtype: DTypeLike
+    row_blocks: Iterable[Floats]
+
+
+def encode_strings(strings: Sequence[str]) -> np.ndarray:
+    """Fixed-width UTF-8, which every HDF5 reader takes."""
+    return np.array([text.encode() for text in strings], np.bytes_)
+
+
+def write_hdf5(
+    name: Name, kind: str | None, datasets: Mapping[str, Any], matrix: StreamedMatrix | None = None
+) -> None:
+    """HDF5 lays the file out in memory, leaving a gap for `matrix`. Only ours have a `kind`."""
+    import h5py
+
+    image, gap = io.BytesIO(), 0
+    with h5py.File(image, "w", libver=("v108", "v108")) as file:  # the first with checksums
+        if kind:
+            file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=FORMAT_VERSION)
+        for path, values in datasets.items():
+            # Unlike assignment, this puts no time stamp on the groups that it makes on the way.
+            file.create_dataset(path, data=values)
+        if matrix:
+            dataset = file.create_dataset(matrix.path, matrix.shape, matrix.dtype)
+            dataset[0, 0] = 0  # makes HDF5 choose the place, which is the file's end
+            gap = dataset.id.get_offset()
+    with open_output(name) as output:
+        end = output.write(image.getbuffer()[:gap])
+        if matrix:
+            for rows in matrix.row_blocks:
+                end += output.write(np.ascontiguousarray(rows, matrix.dtype).data)
+            if end - gap != math.prod(matrix.shape) * np.dtype(matrix.dtype).itemsize:
+                raise ValueError(f"the blocks do not make a matrix of shape {matrix.shape}")
+        output.write(image.getbuffer()[end:])
+
+
+def _as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
+    single = values.dtype.kind == "f" and values.dtype.itemsize <= 4
+    with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
+        return np.asarray(values, least if single else np.float64)

@@ -1,0 +1,1 @@
+"""Kaldi's archives, scp files, objects and model folders."""

@@ -1,0 +1,141 @@
+"""Zeroth-order statistics: given as vectors, or averaged from Kaldi's frame posteriors."""
+
+import re
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.errors import DaadaptError
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.hdf5.vectors import hdf5_runs
+from daadapt.io.kaldi.containers import read_entries
+from daadapt.io.kaldi.objects import parse_numbers, read_array
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.specifiers import parse_source
+from daadapt.io.vector_checks import checked
+from daadapt.io.vectors import Vectors, joined
+
+MOST_GAUSSIANS = 1 << 16
+
+_BINARY_START = re.compile(rb"\0B\x04(....)", re.DOTALL)
+_TEXT_START = re.compile(rb"[ \t]*\[[ \t]*[^\s]")  # a matrix breaks the line after its bracket
+_SECOND_FRAME = re.compile(rb"[ \t]*\[[^\]\n]*\][ \t]*\[")
+_FRAME = re.compile(rb"\[([^\[\]]*)\]")
+# Each binary count, index and weight is its size in bytes, then its value.
+_CELL = np.dtype([("size", "u1"), ("value", "<u4")])
+_COUNT = struct.Struct("<xI")
+
+
+@dataclass(frozen=True)
+class FrameMean:
+    """The mean of frame posteriors, up to the highest Gaussian that they name."""
+
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class _OneGroup:
+    """Text `[ 1 0.5 ]`, which is a vector unless other entries show that it is a frame."""
+
+    numbers: Floats
+
+
+def read_mean_posteriors(specifier: Name) -> Vectors:
+    """A vector for each utterance: its own, or the mean of its frames, sparse or in a matrix."""
+    source = parse_source(specifier)
+    with scan(source) as scanner:
+        if hdf5.is_hdf5(scanner):
+            with hdf5.read_hdf5(scanner) as reader:
+                runs = list(hdf5_runs(reader))
+        else:
+            entries = list(read_entries(scanner, source, read_posteriors))
+            runs = _as_runs(scanner, entries)
+    vectors = joined([Vectors(*run) for run in checked(runs, source)])
+    if len(negative := np.flatnonzero(vectors.values.min(axis=1) < 0)):
+        raise DaadaptError(
+            f"{source}: {vectors.ids[negative[0]]!r} has a negative value; give zeroth-order "
+            "statistics or frame posteriors, not embeddings"
+        )
+    return vectors
+
+
+def starts_with_frames(scanner: Scanner) -> bool:
+    """Whether the object here is certainly frame posteriors, rather than a vector or matrix."""
+    return bool(scanner.match(_BINARY_START) or scanner.match(_SECOND_FRAME))
+
+
+def read_posteriors(scanner: Scanner) -> FrameMean | _OneGroup | Floats:
+    """One entry, with its frames averaged at once so that only one utterance's are ever held."""
+    if start := scanner.accept(_BINARY_START):
+        return _read_binary(scanner, int.from_bytes(start[1], "little"))
+    if not scanner.match(_TEXT_START):
+        array = read_array(scanner)
+        return _mean_of_rows(array) if array.ndim == 2 and array.size else array
+    line = scanner.take_through(b"\n")
+    if _FRAME.sub(b"", line).strip():
+        raise scanner.error("expected frames such as `[ 7 0.9 12 0.1 ] [ 7 1 ]` on one line")
+    frames = _FRAME.findall(line)
+    numbers = parse_numbers(scanner, [b" ".join(frames)]).ravel()
+    return _OneGroup(numbers) if len(frames) == 1 else _mean_of_pairs(scanner, numbers, len(frames))
+
+
+def _read_binary(scanner: Scanner, num_frames: int) -> FrameMean:
+    counts_at, end, held = [], 0, 0
+    for _ in range(num_frames):
+        if (
+            held < end + _COUNT.size
+            and (held := scanner.fill(2 * end + _COUNT.size)) < end + _COUNT.size
+        ):
+            end += _COUNT.size  # for `take` to report
+            break
+        counts_at.append(end)
+        (num_pairs,) = _COUNT.unpack_from(scanner.buffer, scanner.position + end)
+        end += _COUNT.size * (1 + 2 * num_pairs)
+    cells = np.frombuffer(scanner.take(end), _CELL)
+    if (cells["size"] != 4).any():
+        raise scanner.error("these are not Kaldi's single-precision frame posteriors")
+    values = np.delete(cells["value"], np.array(counts_at, np.intp) // _COUNT.size)
+    with np.errstate(invalid="ignore"):
+        numbers = values.view("<f4").astype(np.float64)
+    numbers[::2] = values[::2]
+    return _mean_of_pairs(scanner, numbers, num_frames)
+
+
+def _mean_of_pairs(scanner: Scanner, numbers: Floats, num_frames: int) -> FrameMean:
+    """`numbers` alternates between a Gaussian's index and its weight."""
+    indices, weights = numbers[::2], numbers[1::2]
+    in_range = (indices >= 0) & (indices < MOST_GAUSSIANS) & (indices == np.floor(indices))
+    if len(indices) != len(weights) or not in_range.all() or (weights < 0).any():
+        raise scanner.error(
+            f"each frame must be pairs of an index below {MOST_GAUSSIANS:,} and a weight that is "
+            "not negative"
+        )
+    sums = np.bincount(indices.astype(np.intp), weights, minlength=1)
+    return FrameMean(sums / max(num_frames, 1))
+
+
+def _mean_of_rows(frames: Floats) -> Floats:
+    with np.errstate(all="ignore"):  # the mean is checked later
+        mean: Floats = frames.mean(axis=0, dtype=np.float64)
+    return mean
+
+
+def _as_runs(
+    scanner: Scanner, entries: list[tuple[str, FrameMean | _OneGroup | Floats]]
+) -> list[tuple[list[str], Floats]]:
+    sparse = any(isinstance(found, FrameMean) for _, found in entries)
+    rows = []
+    for scanner.key, found in entries:
+        if isinstance(found, _OneGroup):
+            found = _mean_of_pairs(scanner, found.numbers, 1) if sparse else found.numbers
+        rows.append(found.weights if isinstance(found, FrameMean) else found.ravel())
+    keys = [key for key, _ in entries]
+    if not sparse:
+        return [([key], row[None]) for key, row in zip(keys, rows, strict=True)]
+    values = np.zeros((len(rows), max(map(len, rows))))
+    for index, row in enumerate(rows):
+        values[index, : len(row)] = row
+    return [(keys, values)]

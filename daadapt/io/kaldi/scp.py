@@ -1,0 +1,187 @@
+"""Kaldi's scp files: lines of a key and the place where its object is."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints
+from daadapt.errors import DaadaptError
+from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.kaldi.archives import Object, Run, as_row, gather, row_layout
+from daadapt.io.kaldi.objects import ROW_HEADER, read_array
+from daadapt.io.streams.files import is_command, is_plain_file, note_input, split_offset
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.specifiers import Source
+
+log = logging.getLogger(__name__)
+
+_RELATIVE_HINT = (
+    " (paths in an scp file start from the current folder; if this is another kind of file, check "
+    "the order of the arguments)"
+)
+_BYTES_PER_BATCH = 1 << 17
+_LARGEST_GAP = 4096  # reading this many bytes in vain costs less than another system call
+_KEY = r"([^\0- \udc80-\udcff]++)[ \t]++"  # the surrogates stand for bytes that are not UTF-8
+_LINE = re.compile(_KEY + r"([^\0]+?)(?:\[([0-9:, ]*)\])?")
+_PLAIN_LINES = re.compile(rf"^{_KEY}(.+):([0-9]{{1,18}})[ \t\r]*$", re.MULTILINE)
+
+
+class ScpReader:
+    """Follows the lines of an scp file. Use it in a `with` block."""
+
+    def __init__(self, scanner: Scanner, source: Source) -> None:
+        self._scanner, self._source = scanner, source
+        # The file that the last line pointed into stays open for the next.
+        self._open_files = ExitStack()
+        self._path: str | None = None
+        self._file: Scanner | hdf5.Hdf5Reader
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._open_files.__exit__(*error)
+
+    def entries(self, read: Callable[[Scanner], Object]) -> Iterator[tuple[str, Object | Floats]]:
+        """Each key with the object that `read` finds at its place."""
+        for first_line, text in self._batches():
+            yield from self._follow(first_line, text, read)
+
+    def runs(self) -> Iterator[Run]:
+        """The vectors, many at a time where they are binary and of one length."""
+        for first_line, text in self._batches():
+            if run := _read_at_once(text):
+                yield run
+                continue
+            for key, array in self._follow(first_line, text, read_array):
+                self._scanner.key = key
+                yield [key], as_row(array, self._scanner.error)
+            self._scanner.key = None
+
+    def _batches(self) -> Iterator[tuple[int, str]]:
+        """Whole lines, some thousand at a time, with the number of the first."""
+        scanner, line = self._scanner, 1
+        while held := scanner.fill(_BYTES_PER_BATCH):
+            if b"\0" in scanner.peek(_BYTES_PER_BATCH):
+                raise scanner.unexpected("an archive, HDF5 or the lines of an scp file")
+            data = bytes(scanner.take(min(held, _BYTES_PER_BATCH))) + scanner.take_through(b"\n")
+            # File names are bytes to the system, so they may be in any encoding.
+            yield line, data.decode(errors="surrogateescape").replace("\ufeff", "")
+            line += data.count(b"\n")
+
+    def _follow(
+        self, first_line: int, text: str, read: Callable[[Scanner], Object]
+    ) -> Iterator[tuple[str, Object | Floats]]:
+        for number, line in enumerate(re.split(r"\r\n?|\n", text), first_line):
+            if not (line := line.strip()):
+                continue
+            where = f"{self._scanner.name}, line {number}"
+            if not (match := _LINE.fullmatch(line)):
+                raise DaadaptError(f"{where}: {line[:60]!r} is not `key file:offset` in UTF-8")
+            key, place, ranges = match.groups()
+            if is_command(place) and not self._source.allow_commands:
+                raise DaadaptError(
+                    f"{where}: {place!r} is a command; if you trust this file, give "
+                    "--allow-scp-commands"
+                )
+            try:
+                found = self._read(key, place, read)
+                yield key, found if ranges is None else _select(found, ranges)
+            except (DaadaptError, OSError) as error:
+                problem = f"{where}, entry {key!r}: {_describe(error, place)}"
+                if not self._source.permissive:
+                    raise DaadaptError(problem) from error
+                log.warning("skipping, as the flag p asks: %s", problem)
+
+    def _read(self, key: str, place: str, read: Callable[[Scanner], Object]) -> Object | Floats:
+        path, offset = split_offset(place)
+        if is_command(place) or not is_plain_file(path):
+            with scan(Source(place)) as scanner:
+                return read(scanner)
+        if path != self._path:
+            self._open_files.close()
+            self._path = None
+            self._file = self._open_files.enter_context(scan(Source(path)))
+            if hdf5.is_hdf5(self._file):  # Hyperion's: a dataset for each key
+                self._file = self._open_files.enter_context(hdf5.read_hdf5(self._file))
+            self._path = path
+        if isinstance(self._file, hdf5.Hdf5Reader):
+            return self._file.floats(key, 1, 2)
+        self._file.seek(offset)
+        return read(self._file)
+
+
+def _describe(error: Exception, place: str) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    hint = "" if os.path.isabs(place) else _RELATIVE_HINT
+    return f"cannot read {place[:300]!r}: {error.strerror}{hint}"
+
+
+def _select(found: object, ranges: str) -> Floats:
+    """Applies `first:last` or `first:last,first:last`, whose ends are included."""
+    parts = ranges.replace(" ", "").split(",")
+    if not isinstance(found, np.ndarray) or len(parts) > found.ndim:
+        raise DaadaptError(f"the range [{ranges}] does not apply to this object")
+    slices = []
+    for part, size in zip(parts, found.shape, strict=False):
+        ends = re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", f"0:{size - 1}" if part == ":" else part)
+        if not ends or not int(ends[1]) <= int(ends[2]) < size:
+            raise DaadaptError(f"the range [{ranges}] must be first:last, within 0:{size - 1}")
+        slices.append(slice(int(ends[1]), int(ends[2]) + 1))
+    return found[tuple(slices)]
+
+
+def _read_at_once(text: str) -> Run | None:
+    """The vectors of these lines, if all point at the same binary header in plain files.
+
+    Anything else, faults included, is left to the reader of single lines, which can name it.
+    """
+    lines = _PLAIN_LINES.findall(text)
+    if len(lines) != text.rstrip().count("\n") + 1:
+        return None
+    keys, paths, numbers = zip(*lines, strict=True)
+    files = {path: index for index, path in enumerate(dict.fromkeys(paths))}
+    if not all(map(is_plain_file, files)):
+        return None
+    offsets = np.array(numbers, np.int64)
+    file_of_line = np.fromiter(map(files.__getitem__, paths), np.int64, len(paths))
+    order = np.lexsort((offsets, file_of_line))
+    groups = np.split(order, np.flatnonzero(np.diff(file_of_line[order])) + 1)
+    with suppress(OSError):
+        with open(paths[0], "rb") as file:
+            match = ROW_HEADER.match(os.pread(file.fileno(), 32, offsets[0]))
+        if not match:
+            return None
+        header = match[0]
+        dtype, size = row_layout(header)
+        if not 0 < size < min(os.path.getsize(paths[0]), 1 << 18):
+            return None
+        parts = []
+        for path, members in zip(files, groups, strict=True):
+            data, starts = _read_spans(path, offsets[members], len(header) + size)
+            whole = len(data) == starts[-1] + len(header) + size
+            if not whole or gather(data, starts, len(header)).tobytes() != header * len(starts):
+                return None
+            parts.append(gather(data, starts + len(header), size).view(dtype))
+        rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return list(keys), rows if (np.diff(order) == 1).all() else rows[np.argsort(order)]
+    return None
+
+
+def _read_spans(path: str, offsets: Ints, size: int) -> tuple[bytes, Ints]:
+    """Bytes that cover `size` at each ascending offset, and where in them each one starts."""
+    steps = np.diff(offsets)
+    is_jump = steps > size + _LARGEST_GAP
+    jumps = np.flatnonzero(is_jump)
+    firsts, lasts = offsets[np.append(0, jumps + 1)], offsets[np.append(jumps, -1)]
+    note_input(path)
+    with open(path, "rb", buffering=0) as file:
+        spans = zip((lasts + size - firsts).tolist(), firsts.tolist(), strict=True)
+        data = b"".join([os.pread(file.fileno(), *span) for span in spans])
+    return data, np.append(0, np.cumsum(np.where(is_jump, size, steps)))

@@ -1,0 +1,144 @@
+"""Kaldi's table specifiers: `ark:file`, `scp,p:file`, `ark,t:-`, `ark,scp:archive,index`."""
+
+import os
+import re
+import weakref
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import BinaryIO, Self
+
+from daadapt.errors import DaadaptError
+from daadapt.io.streams.files import (
+    Input,
+    Name,
+    is_plain_file,
+    open_input,
+    open_output,
+    temporary_copy,
+)
+
+# Order, prefetching and flushing are hints for Kaldi's lookups; they never change what we read.
+_READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
+_WRITE_FLAGS = ("b", "t", "f", "nf", "p")
+_KINDS = ("ark", "scp")
+
+
+@dataclass(frozen=True)
+class Source(Input):
+    """What to read. `kind` is "ark", "scp", or None for a plain name, which its content decides."""
+
+    kind: str | None = None
+    permissive: bool = False
+    allow_commands: bool = False  # whether the commands inside an scp file may run
+
+    @property
+    def can_reread(self) -> bool:
+        return self.copy is not None or is_plain_file(self.name)
+
+    def kept(self) -> Self:
+        """A source that can be read again and again: a pipe is copied to a temporary file."""
+        if self.can_reread:
+            return self
+        with open_input(self) as file:
+            copy = temporary_copy(file)
+        source = replace(self, copy=copy)
+        weakref.finalize(source, copy.close)
+        return source
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to write. `plain` means no prefix was given; `index` names an scp file to write too."""
+
+    name: str
+    plain: bool = True
+    hdf5: bool = False
+    text: bool = False
+    index: str | None = None
+
+    def __fspath__(self) -> str:
+        return self.name
+
+    @property
+    def archive(self) -> bool:
+        """Whether the name asks for an archive, where a text list would also be possible."""
+        return not self.plain or self.name.lower().endswith((".ark", ".ark.gz"))
+
+
+def parse_source(specifier: Name, allow_commands: bool = False) -> Source:
+    """A `Source` is returned as it is."""
+    if isinstance(specifier, Source):
+        return specifier
+    words, name = _split(specifier, _READ_FLAGS)
+    kinds = [word for word in words if word in _KINDS]
+    if len(kinds) > 1:
+        raise DaadaptError(f"cannot read '{specifier}': give one of ark: and scp:")
+    permissive = _last_of(words, "p", "np") == "p"
+    return Source(name, kinds[0] if kinds else None, permissive, allow_commands)
+
+
+def parse_target(specifier: Name) -> Target:
+    if isinstance(specifier, Target):
+        return specifier
+    words, name = _split(specifier, _WRITE_FLAGS)
+    kinds = [word for word in words if word in _KINDS]
+    text = _last_of(words, "t", "b") == "t"
+    if not kinds:
+        ends_in = name.lower().removesuffix(".gz").endswith
+        return Target(name, hdf5=ends_in((".h5", ".hdf5")), text=ends_in(".txt"))
+    if kinds == ["ark"]:
+        return Target(name, plain=False, text=text)
+    archive, _, index = name.partition(",")
+    if kinds != ["ark", "scp"] or not archive or not index:
+        raise DaadaptError(f"cannot write '{specifier}': give ark:FILE or ark,scp:FILE,INDEX")
+    return Target(archive, plain=False, text=text, index=index)
+
+
+def open_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
+    """`open_input` for a table that may also be named as Kaldi does: `ark:utt2spk`."""
+    source = parse_source(specifier)
+    if source.kind == "scp":
+        raise DaadaptError(f"'{specifier}' must be a table, not an index: write ark: for scp:")
+    return open_input(source)
+
+
+def create_table(specifier: Name) -> AbstractContextManager[BinaryIO]:
+    """`open_output` for a table that may also be named as Kaldi does: `ark,t:labels`."""
+    return open_output(table_target(specifier).name)
+
+
+def table_target(specifier: Name) -> Target:
+    """The name of a text table."""
+    target = parse_target(specifier)
+    if target.index:
+        raise DaadaptError(f"cannot write an index to the table '{specifier}': give ark,t:FILE")
+    if target.hdf5:
+        raise DaadaptError(f"this output is a text table, not HDF5; give {specifier} another name")
+    return target
+
+
+def plain_target(specifier: Name) -> Target:
+    """The name of a single object, such as a model. Kaldi too refuses `ark:` there."""
+    target = parse_target(specifier)
+    if not target.plain:
+        raise DaadaptError(f"this output is not an archive; write {target.name} for '{specifier}'")
+    return target
+
+
+def _split(specifier: Name, flags: tuple[str, ...]) -> tuple[list[str], str]:
+    """The words before the colon and the name after it. A plain name has no words."""
+    specifier = os.fspath(specifier)
+    match = re.fullmatch(r"([a-z]+(?:, *[a-z]+)*):(.*)", specifier, re.DOTALL)
+    words = re.findall("[a-z]+", match[1]) if match else []
+    if not match or not any(word in _KINDS for word in words):
+        return [], specifier
+    for word in words:
+        if word not in _KINDS + flags:
+            raise DaadaptError(
+                f"unknown flag '{word}' in '{specifier}'; the flags here are {', '.join(flags)}"
+            )
+    return words, match[2]
+
+
+def _last_of(words: list[str], *choices: str) -> str | None:
+    return next((word for word in reversed(words) if word in choices), None)
