@@ -61,13 +61,13 @@ local_step() {
   local head=("$1")
   shift
   while [[ $1 == --* ]]; do head+=("$1" "$2") && shift 2; done
-  step "${head[@]}" "$PYTHON" "$here/local/$1" "${@:2}"
+  step "${head[@]}" "$PYTHON" "$here/local/launch.py" "$here/local/$1" "${@:2}"
 }
 
 # Stages 0 to 2 turn any kind of input into the same folders under $prepared.
 if ((stage <= 2)); then
-  # shellcheck source=recipes/swb_sre10/local/prepare_data.sh
-  . "$here/local/prepare_data.sh"
+  # shellcheck source=recipes/swb_sre10/local/prepare/prepare_data.sh
+  . "$here/local/prepare/prepare_data.sh"
 fi
 ((stop_stage > 2)) || exit 0
 require_files "$prepared/corpus.json"
@@ -115,29 +115,29 @@ if in_stage 4 "cluster the in-domain vectors, once for each system"; then
       */ib-zeroth) verb=cluster-ib model='' vectors=$prepared/zeroth/vectors.ark ;;
       */ib-*) verb=cluster-ib ;;
     esac
-    local_step "cluster_${name#*/}" make_dendrogram.py --model="$model" --rules="$rules" \
+    local_step "cluster_${name#*/}" sweep/make_dendrogram.py --model="$model" --rules="$rules" \
       "$verb" "$conf" "$vectors" "$exp/$name.dendrogram" "$exp/$name.failures"
   done
 fi
 
 if in_stage 5 "adapt and evaluate over cluster counts, alphas and subsets"; then
   jobs=(--job @JOB@ --num-jobs "$nj" --alphas="$alphas")
-  local_step models_garcia-romero --uses "$prepared/all" evaluate_models.py \
+  local_step models_garcia-romero --uses "$prepared/all" sweep/evaluate_models.py \
     --experiment garcia-romero --supervised "$first/out-of-domain.h5" --alphas="$alphas" \
     "$prepared/all" "$first/models.json" \
     "$first"/{unadapted,out-of-domain,in-domain,daadapt-adapt}.h5
-  local_step models_dey --uses "${sets[dey]}" evaluate_models.py --experiment dey \
+  local_step models_dey --uses "${sets[dey]}" sweep/evaluate_models.py --experiment dey \
     "${sets[dey]}" "$exp/dey/models.json" "$exp/dey"/{out-of-domain,in-domain}.h5
   for name in "${clusterers[@]}"; do
     paper=${name%/*} ratios=$cluster_ratios bottleneck=false
     [[ $name != */ib-* ]] || bottleneck=true
     [[ $name != */in-domain-clustering ]] || ratios=''
-    local_step "sweep_${name#*/}" --nj "$nj" --uses "${sets[$paper]}" sweep_counts.py "${jobs[@]}" \
+    local_step "sweep_${name#*/}" --nj "$nj" --uses "${sets[$paper]}" sweep/counts.py "${jobs[@]}" \
       --experiment "$paper" --cluster-ratios="$ratios" --bottleneck="$bottleneck" \
       "$exp/$paper/out-of-domain.h5" "${sets[$paper]}" "$exp/$name".{dendrogram,failures} \
       "$exp/$name.split$nj/@JOB@.json"
   done
-  local_step sweep_subsets --nj "$nj" --uses "$prepared/all" sweep_subsets.py "${jobs[@]}" \
+  local_step sweep_subsets --nj "$nj" --uses "$prepared/all" sweep/subsets.py "${jobs[@]}" \
     --subset-sizes="$subset_sizes" --draws="$draws" "${confs[garcia-romero]}/score-averaging.conf" \
     "$first"/{out-of-domain,in-domain}.h5 "$prepared/all" "$first/subsets.split$nj/@JOB@.json"
 fi
@@ -147,7 +147,7 @@ if in_stage 6 "write the report"; then
   for name in "${clusterers[@]}" garcia-romero/subsets; do
     for ((job = 1; job <= nj; job++)); do results+=("$exp/$name.split$nj/$job.json"); done
   done
-  local_step report --uses "$prepared" --uses "$exp/report" make_report.py "$prepared" \
+  local_step report --uses "$prepared" --uses "$exp/report" report/make_report.py "$prepared" \
     "$exp/report" "${results[@]}"
   echo
   cat -- "$exp/report/summary.txt"

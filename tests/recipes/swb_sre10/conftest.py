@@ -39,7 +39,9 @@ def local():
     """Runs a script of local/ and returns the finished process."""
 
     def execute(script, *arguments, succeeds=True):
-        return _execute([sys.executable, RECIPE / "local" / script, *arguments], succeeds)
+        folder = RECIPE / "local"
+        launcher = [folder / "launch.py"] if "/" in script else []
+        return _execute([sys.executable, *launcher, folder / script, *arguments], succeeds)
 
     return execute
 

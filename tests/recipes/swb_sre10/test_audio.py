@@ -51,7 +51,7 @@ def test_audio_feeds_the_later_stages(recipe, table, data, kaldi, tmp_path):
 
 def test_a_command_in_wav_scp_needs_permission(local, tmp_path):
     (tmp_path / "wav.scp").write_text("one sph2pipe -f wav one.sph |\n")
-    arguments = ["split_audio.py", tmp_path / "wav.scp", "4", tmp_path / "parts"]
+    arguments = ["prepare/split_audio.py", tmp_path / "wav.scp", "4", tmp_path / "parts"]
     assert "--allow-scp-commands" in local(*arguments, succeeds=False).stderr
     local(*arguments, "--allow-scp-commands")
     assert [part.read_text() for part in (tmp_path / "parts").iterdir()] == [

@@ -27,13 +27,15 @@ TRIALS = """\
 )
 def test_key_keeps_the_scored_trials_of_condition_5(local, tmp_path, text):
     (tmp_path / "key.csv").write_bytes(text.encode())
-    local("convert_sre10_key.py", tmp_path / "key.csv", tmp_path / "trials")
+    local("prepare/convert_sre10_key.py", tmp_path / "key.csv", tmp_path / "trials")
     assert (tmp_path / "trials").read_text() == TRIALS
 
 
 def test_a_cut_line_of_the_key_is_named(local, tmp_path):
     (tmp_path / "key.csv").write_text(KEY + "10003,eeeee,a,target,Y,N\n")
-    done = local("convert_sre10_key.py", tmp_path / "key.csv", tmp_path / "trials", succeeds=False)
+    done = local(
+        "prepare/convert_sre10_key.py", tmp_path / "key.csv", tmp_path / "trials", succeeds=False
+    )
     assert "line 7" in done.stderr
     assert not (tmp_path / "trials").exists()
 
@@ -81,7 +83,7 @@ def test_kaldi_folders_lists_and_males(recipe, tmp_path, rng):
 def test_unlabelled_data_is_sent_to_the_other_recipe(local, tmp_path, rng):
     kaldi_folder(tmp_path / "set", {name: name for name in "abc"}, rng)
     files = [tmp_path / "set" / name for name in ("ivector.scp", "utt2spk", "out")]
-    assert "recipes/adapt" in local("select_set.py", *files, succeeds=False).stderr
+    assert "recipes/adapt" in local("prepare/select_set.py", *files, succeeds=False).stderr
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from selection import listed
 
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
@@ -13,6 +12,7 @@ from daadapt.io.streams.files import open_input, open_output, split_offset
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.fields import line_error
 from daadapt.io.vector_checks import check_distinct
+from prepare.selection import listed
 
 
 @click.command(cls=Verb)

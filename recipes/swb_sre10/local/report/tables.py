@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import published
-from exhibits import Exhibit, Row, best, cell, where
 from records import FIXED_ALPHA, TRUE_COUNT, Corpus, Point
+
+from report.exhibits import Exhibit, Row, best, cell, where
 
 LINKAGES = {"score-averaging": "score averaging", "ivector-averaging": "i-vector averaging"}
 DEY_BASELINES = {

@@ -11,9 +11,10 @@
 #   --conf DIR                            holds mfcc.conf, vad.conf and cmvn.conf
 
 # shellcheck source=recipes/utils/recipe.sh
-. "$(dirname -- "$0")/../../utils/recipe.sh"
-here=$RECIPES/swb_sre10/local
-nj=1 cmd='' log_dir='' conf=$here/../conf allow_scp_commands=false
+. "$(dirname -- "$0")/../../../utils/recipe.sh"
+here=$RECIPES/swb_sre10/local/prepare
+python=("$PYTHON" "$here/../launch.py")
+nj=1 cmd='' log_dir='' conf=$RECIPES/swb_sre10/conf allow_scp_commands=false
 num_gauss=2048 ivector_dim=600 ubm_iters=4 extractor_iters=5
 # shellcheck source=recipes/utils/parse_options.sh
 . "$RECIPES/utils/parse_options.sh"
@@ -48,7 +49,7 @@ make_features() {
   local lists=$dir/$1/split$nj/wav
   require_files "$2/wav.scp" "$2/utt2spk"
   [[ ! -e $2/segments ]] || die "$2 has segments; give a wav.scp with a line for each utterance"
-  step "split_audio_$1" --uses "$lists" "$PYTHON" "$here/split_audio.py" --list="$3" \
+  step "split_audio_$1" --uses "$lists" "${python[@]}" "$here/split_audio.py" --list="$3" \
     --allow-scp-commands="$allow_scp_commands" "$2/wav.scp" "$nj" "$lists"
   use_set "$1"
   step "features_$1" --nj ${#parts[@]} "$here/make_features.sh" "$conf"/{mfcc,vad,cmvn}.conf \
@@ -112,8 +113,8 @@ extract() {
   for file in "${parts[@]}" "$dir/$1"/{vectors.ark,zeroth.ark,utt2spk}; do
     uses+=(--uses "$file")
   done
-  step "collect_$1" "${uses[@]}" "$PYTHON" "$here/collect_ivectors.py" "$2/utt2spk" "$dir/$1" \
-    "${parts[@]}"
+  step "collect_$1" "${uses[@]}" "${python[@]}" "$here/collect_ivectors.py" \
+    "$2/utt2spk" "$dir/$1" "${parts[@]}"
 }
 
 ubm=$dir/$ubm_iters.ubm

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 import click
-from clusterers import read_clusterer
-from cuts import apply_rules
 from records import write_record
-from sweep_options import PATH
 
 from daadapt.cli.jobs.clustering import read_input
 from daadapt.cli.verb import Verb
 from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
+from sweep.clusterers import read_clusterer
+from sweep.cuts import apply_rules
+from sweep.options import PATH
 
 
 @click.command(cls=Verb)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from selection import are_male
 
 from daadapt.arrays import Bools, Floats, sum_by_label
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
@@ -14,6 +13,7 @@ from daadapt.io.labels import read_labels
 from daadapt.io.text.trial_lists import write_trial_list
 from daadapt.io.trials import read_key
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+from prepare.selection import are_male
 
 
 @click.command(cls=Verb)

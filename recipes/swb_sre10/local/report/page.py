@@ -4,8 +4,9 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from exhibits import Exhibit, Row
 from records import Corpus
+
+from report.exhibits import Exhibit, Row
 
 TEXT_COLUMNS = ("system", "labels used", "published", "note", "count", "rule")
 STYLE = """

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from published import COUNTS
 from records import Corpus, write_record
-from report_tables import counts_table
+from report.tables import counts_table
 
 from daadapt.cli.verb import Verb
 from daadapt.errors import DaadaptError

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 from records import Point, write_points
-from sweep_options import PATH, alphas_option, experiment_option
-from testbed import Evaluation, Testbed
 
 from daadapt.cli.verb import Verb
 from daadapt.io.models import read_model
+from sweep.options import PATH, alphas_option, experiment_option
+from sweep.testbed import Evaluation, Testbed
 
 
 @click.command(cls=Verb)

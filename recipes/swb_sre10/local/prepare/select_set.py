@@ -5,13 +5,13 @@ from itertools import compress
 from pathlib import Path
 
 import click
-from selection import are_male, listed
 
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_labels, write_labels
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+from prepare.selection import are_male, listed
 
 log = logging.getLogger("daadapt.recipe")
 

@@ -15,13 +15,13 @@ given_options() {
 
 # select_set NAME FOLDER ARGUMENT...
 select_set() {
-  local_step "$1" --uses "$2/vectors.ark" --uses "$2/utt2spk" select_set.py "${@:3}" "$2"
+  local_step "$1" --uses "$2/vectors.ark" --uses "$2/utt2spk" prepare/select_set.py "${@:3}" "$2"
 }
 
 # select_trials NAME FOLDER ARGUMENT...
 select_trials() {
   local_step "$1" --uses "$2/trials" --uses "$2/enrol.ark" --uses "$2/test.ark" \
-    select_trials.py "${@:3}" "$2"
+    prepare/select_trials.py "${@:3}" "$2"
 }
 
 given_options scale dim seed preset
@@ -67,7 +67,7 @@ if [[ $from_audio == true ]]; then
   test_name=enrol
   if [[ ! $test -ef $enrol ]]; then test_name='test' audio+=(test "$test" ''); fi
   if in_stage 1 "train an i-vector extractor with Kaldi, and extract"; then
-    "$here/local/extract_ivectors.sh" --nj "$nj" --cmd "$cmd" --log-dir "$log_dir" \
+    "$here/local/prepare/extract_ivectors.sh" --nj "$nj" --cmd "$cmd" --log-dir "$log_dir" \
       --allow-scp-commands "$allow_scp_commands" ${given[@]+"${given[@]}"} \
       "$exp/ivectors" "${audio[@]}"
   fi
@@ -91,7 +91,7 @@ if in_stage 2 "select the utterances and trials, and check the counts"; then
   mkdir -p -- "$prepared"
   if [[ -n $sre10_key ]]; then
     trials=$prepared/condition5.trials
-    local_step convert_key convert_sre10_key.py "$sre10_key" "$trials"
+    local_step convert_key prepare/convert_sre10_key.py "$sre10_key" "$trials"
   fi
   evaluation=("$allowed" --enrol-labels="$enrol_labels" "$trials" "$enrol_vectors" "$test_vectors")
   select_set select_swb "$prepared/out_domain" "$allowed" --list="$swb_list" \
@@ -116,7 +116,7 @@ if in_stage 2 "select the utterances and trials, and check the counts"; then
     rm -rf -- "$prepared/zeroth"
   fi
 
-  local_step check_data --uses "$prepared" --stdout "$prepared/counts.txt" check_data.py \
+  local_step check_data --uses "$prepared" --stdout "$prepared/counts.txt" prepare/check_data.py \
     --source="$source_name" --simulated="$simulated" "$prepared" "$prepared/corpus.json"
   cat -- "$prepared/counts.txt" >&2
 fi

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from records import Point
-from testbed import Testbed
 
 from daadapt.arrays import Ints
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError
+from sweep.testbed import Testbed
 
 
 @dataclass(frozen=True)

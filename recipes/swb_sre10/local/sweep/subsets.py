@@ -7,17 +7,17 @@ from pathlib import Path
 
 import click
 import numpy as np
-from clusterers import Clusterer, read_clusterer
-from cuts import adapted_at, apply_rules, by_count
 from published import COUNTS
 from records import TRUE_COUNT, Point, write_points
-from sweep_options import PATH, Numbers, alphas_option, job_option, num_jobs_option
-from testbed import Testbed
 
 from daadapt.backend.model import Model
 from daadapt.cli.verb import Verb
 from daadapt.io.models import read_model
 from daadapt.progress import progress
+from sweep.clusterers import Clusterer, read_clusterer
+from sweep.cuts import adapted_at, apply_rules, by_count
+from sweep.options import PATH, Numbers, alphas_option, job_option, num_jobs_option
+from sweep.testbed import Testbed
 
 FEWEST_SPEAKERS = 4
 

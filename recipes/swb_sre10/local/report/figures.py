@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import published
-from exhibits import Exhibit, Row, best, cell, distinct, where
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from records import GRID, TRUE_COUNT, Corpus, Point
-from report_tables import LINKAGES
 
 from daadapt.evaluation.plots import rendered
+from report.exhibits import Exhibit, Row, best, cell, distinct, where
+from report.tables import LINKAGES
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9"

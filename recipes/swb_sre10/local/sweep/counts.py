@@ -3,17 +3,7 @@
 from pathlib import Path
 
 import click
-from cuts import Stops, adapted_at, by_count
 from records import GRID, TRUE_COUNT, Point, read_record, write_points
-from sweep_options import (
-    PATH,
-    Numbers,
-    alphas_option,
-    experiment_option,
-    job_option,
-    num_jobs_option,
-)
-from testbed import Testbed
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import Verb
@@ -22,6 +12,16 @@ from daadapt.cluster.stopping import Clustering
 from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import read_dendrogram
 from daadapt.io.models import read_model
+from sweep.cuts import Stops, adapted_at, by_count
+from sweep.options import (
+    PATH,
+    Numbers,
+    alphas_option,
+    experiment_option,
+    job_option,
+    num_jobs_option,
+)
+from sweep.testbed import Testbed
 
 
 @click.command(cls=Verb)

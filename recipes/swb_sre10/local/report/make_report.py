@@ -5,23 +5,22 @@ from pathlib import Path
 import click
 import published
 from records import Corpus, read_points, read_record
-from report_figures import figures
-from report_page import page
-from report_tables import counts_table, dey_tables, garcia_romero_tables, points_table
-from sweep_options import PATH
 
 from daadapt.cli.verb import Verb
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import open_output
+from report.figures import figures
+from report.page import page
+from report.tables import counts_table, dey_tables, garcia_romero_tables, points_table
 
 SUMMARY_COLUMNS = ("system", "labels used", "clusters", "alpha", "EER %", "gap closed")
 COMMON_INPUTS = ("out_domain/vectors.ark", "all/vectors.ark")
 
 
 @click.command(cls=Verb)
-@click.argument("data", type=PATH)
-@click.argument("folder", type=PATH)
-@click.argument("results", nargs=-1, required=True, type=PATH)
+@click.argument("data", type=click.Path(path_type=Path))
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
 def main(data: Path, folder: Path, results: tuple[Path, ...]) -> None:
     """Report on the sweeps' RESULTS for the prepared sets under DATA."""
     corpus = Corpus(**read_record(data / "corpus.json"))

@@ -1,0 +1,1 @@
+"""Stages 0 to 2: from any kind of input to the same checked folders."""
