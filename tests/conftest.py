@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import threading
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,20 @@ from click.testing import CliRunner
 from daadapt.cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(autouse=True)
+def threads(request, monkeypatch):
+    """Half of the tests run daadapt's blocks on two threads and half on one, on any machine.
+
+    A test's name picks its half, so a failure repeats. A worker starts no threads of its own.
+    """
+    count = 1 + zlib.crc32(request.node.name.encode()) % 2
+    test_thread = threading.current_thread()
+    monkeypatch.setattr(
+        "daadapt.threads.thread_count",
+        lambda: count if threading.current_thread() is test_thread else 1,
+    )
 
 
 @pytest.fixture
