@@ -6,7 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-RECIPES = Path(__file__).resolve().parent.parent / "recipes"
+ROOT = Path(__file__).resolve().parent.parent
+RECIPES = ROOT / "recipes"
 LOCAL, SLURM, STEP = (RECIPES / "utils" / name for name in ("local.py", "slurm.py", "step.py"))
 # A folder name that breaks any script which lets a shell, or Kaldi's JOB substitution, see it.
 AWKWARD = """my JOB's "50%" $(touch hacked) *;&é"""
