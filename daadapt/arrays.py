@@ -10,6 +10,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
+ROWS_PER_BLOCK = 1024  # a block of vectors and its temporaries stay in the cache
+
 
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` items that cover `length` items."""

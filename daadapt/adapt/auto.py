@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.adapt.covariance import moments_of
+from daadapt.adapt.result import Adaptation
 from daadapt.adapt.rounds import Rounds
 from daadapt.adapt.screening import is_copy, is_surplus
 from daadapt.adapt.weights import covariance_weight, mean_weight
@@ -14,11 +16,12 @@ from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.factors import cross_scale
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import with_length
+from daadapt.backend.sides import Side
 from daadapt.cluster.gap import SPEAKERLESS_GAP, gap_clusters
 from daadapt.cluster.gibbs import redraw_labels
+from daadapt.inputs import as_vectors
 from daadapt.linalg import diagonalise, from_axes
 from daadapt.order import value_order
-from daadapt.plda.scoring import Side
 from daadapt.plda.shrinkage import shrunk_cov
 from daadapt.plda.statistics import Moments
 
@@ -48,61 +51,96 @@ class Settings:
 DEFAULT_SETTINGS = Settings()
 
 
-def adapt(model: Model, vectors: Floats, settings: Settings = DEFAULT_SETTINGS) -> Model:
+def adapt(model: Model, vectors: ArrayLike, settings: Settings = DEFAULT_SETTINGS) -> Model:
     """The model adapted to these raw vectors. Its notes record what was chosen."""
+    return adaptation(model, as_vectors(vectors), settings).model
+
+
+def adaptation(
+    model: Model, pool: Floats, settings: Settings = DEFAULT_SETTINGS, seed: int = 0
+) -> Adaptation:
+    random = np.random.default_rng(seed)
+    report: dict[str, Any] = {"method": "auto", "vectors": len(pool)}
     # With the rows in an order that their values decide, the draws ignore the input's order.
-    vectors = vectors[value_order(vectors)]
-    random = np.random.default_rng(0)
-    notes: dict[str, Any] = {"method": "auto", "vectors": len(vectors)}
-    vectors = _screened(model, vectors, random, notes)
+    order = value_order(pool)
+    rows = order[_screened(model, pool[order], random, report)]
+    vectors = pool[rows]
+    cautious, found, gap = _first_clusters(model, vectors, settings, random, report)
+    model = _with_moved_mean(model, vectors, found, gap, report)
+    points = model.preprocess(vectors)
+    if blend := _chosen_blend(model, points, found, gap, settings, report):
+        plda, found = _refined(blend, cautious, points, found, settings, random, report)
+        model = replace(model, plda=plda)
+    labels = np.full(len(pool), -1)
+    labels[rows] = found
+    return Adaptation.of(model, report, labels)
 
-    labels: Ints = np.arange(len(vectors))
-    gap = 0.0
-    if len(vectors) >= FEWEST_VECTORS_TO_CLUSTER:
-        centred = model.recentred(vectors)
-        points = centred.preprocess(vectors)
-        cautious = _with_excess_as_channel(model.plda, Moments.of([points]), settings, notes)
-        u = _coordinates(cautious, points)
-        u *= cross_scale(cautious.psi[: cautious.rank])
-        labels, gap = gap_clusters(with_length(u), random)
-        del points, u
-        notes |= {"gap": round(gap, 4), "first_clusters": int(labels.max()) + 1}
-        log.info(
-            "Ward's linkage gives %d clusters, which explain %.1f%% more variance than chance",
-            *(labels.max() + 1, 100 * gap),
-        )
 
-    speaker_size = float(np.bincount(labels)[labels].mean())
+def _first_clusters(
+    model: Model,
+    vectors: Floats,
+    settings: Settings,
+    random: np.random.Generator,
+    notes: dict[str, Any],
+) -> tuple[Plda, Ints, float]:
+    if len(vectors) < FEWEST_VECTORS_TO_CLUSTER:
+        return model.plda, np.arange(len(vectors)), 0.0
+    points = model.recentred(vectors).preprocess(vectors)
+    cautious = _with_excess_as_channel(model.plda, Moments.of([points]), settings, notes)
+    u = _coordinates(cautious, points) * cross_scale(cautious.psi[: cautious.rank]).astype("f")
+    labels, gap = gap_clusters(with_length(u), random)
+    notes |= {"gap": round(gap, 4), "first_clusters": int(labels.max()) + 1}
+    log.info(
+        "Ward's linkage gives %d clusters, which explain %.1f%% more variance than chance",
+        *(labels.max() + 1, 100 * gap),
+    )
+    return cautious, labels, gap
+
+
+def _speaker_size(labels: Ints) -> float:
+    return float(np.bincount(labels)[labels].mean())
+
+
+def _with_moved_mean(
+    model: Model, vectors: Floats, labels: Ints, gap: float, notes: dict[str, Any]
+) -> Model:
     before = moments_of(model, vectors)
     # A few unclear clusters are broad groups such as the genders, which leave the mean well known.
-    certain_size = speaker_size * float(np.interp(gap, CERTAIN_GAP_RANGE, (0, 1)))
+    certain_size = _speaker_size(labels) * float(np.interp(gap, CERTAIN_GAP_RANGE, (0, 1)))
     weight = mean_weight(model.plda, before, max(certain_size, LEAST_SPEAKER_SIZE))
     log.info("%.0f%% of the mean's shift is beyond chance; moving it that far", 100 * weight)
+    notes["mean_weight"] = round(weight, 4)
     model = model.recentred(vectors, weight)
-    points = model.preprocess(vectors)
-    data = Moments.of([points])
-    plda = replace(model.plda, mean=data.mean - (1 - weight) * (before.mean - model.plda.mean))
+    mean = moments_of(model, vectors).mean - (1 - weight) * (before.mean - model.plda.mean)
+    return replace(model, plda=replace(model.plda, mean=mean))
 
-    shrinkage = model.notes.get("training", {}).get("shrinkage", 0.0)
+
+def _chosen_blend(
+    model: Model,
+    points: Floats,
+    labels: Ints,
+    gap: float,
+    settings: Settings,
+    notes: dict[str, Any],
+) -> "_Blend | None":
+    data, size = Moments.of([points]), max(_speaker_size(labels), LEAST_SPEAKER_SIZE)
     trust = float(np.interp(gap, GAP_RANGE, (0, 1)))
     alpha = trust * covariance_weight(
-        plda, data, max(speaker_size, LEAST_SPEAKER_SIZE), shrinkage, settings.vectors_per_dimension
+        model.plda, data, size, model.shrinkage, settings.vectors_per_dimension
     )
-    alpha *= alpha >= LEAST_ALPHA
-    notes |= {"mean_weight": round(weight, 4), "trust": round(trust, 4), "alpha": round(alpha, 4)}
-    if alpha:
+    notes |= {"trust": round(trust, 4), "alpha": round(alpha, 4) if alpha >= LEAST_ALPHA else 0}
+    if alpha >= LEAST_ALPHA:
         log.info("alpha %.2f, from the mismatch, the set's size and the clusters' clarity", alpha)
-        blend = _Blend(plda, data.cov, alpha, shrinkage * settings.shrinkage_share)
-        plda = _refined(blend, cautious, points, labels, settings, random, notes)
-    elif trust == 1:
+        return _Blend(model.plda, data.cov, alpha, model.shrinkage * settings.shrinkage_share)
+    if trust == 1:
         log.info("the covariances differ little more than by chance, so only the mean is adapted")
     else:
         log.warning(
             "these %d vectors do not support clustering (too few, or speakers do not clearly "
             "recur), so only the mean is adapted",
-            len(vectors),
+            len(points),
         )
-    return replace(model, plda=plda, notes={**model.notes, "adaptation": notes})
+    return None
 
 
 @dataclass(frozen=True)
@@ -126,7 +164,7 @@ class _Blend:
 
 def _screened(
     model: Model, vectors: Floats, random: np.random.Generator, notes: dict[str, Any]
-) -> Floats:
+) -> Ints:
     z = Side.of(replace(model, scoring=ScoringMode.TEXTBOOK), vectors, dtype=np.float32).z
     psi = model.plda.psi[: model.plda.rank]
     distinct = np.flatnonzero(~is_copy(z, psi))
@@ -136,7 +174,7 @@ def _screened(
         log.info("leaving out %d vectors that are all but copies of others", notes["copies"])
     if notes["crowded"]:
         log.info("leaving out %d vectors of a crowd that looks like one speaker", notes["crowded"])
-    return vectors[kept]
+    return kept
 
 
 def _with_excess_as_channel(
@@ -163,7 +201,7 @@ def _refined(
     settings: Settings,
     random: np.random.Generator,
     notes: dict[str, Any],
-) -> Plda:
+) -> tuple[Plda, Ints]:
     """Stochastic EM: redraw the labels under the model, and the model from the labels."""
     rounds, estimates = Rounds(), []
     for number in range(1, settings.most_rounds + 1):
@@ -182,7 +220,7 @@ def _refined(
             break
         plda = blend(within_cov)
     # The first round still follows the cautious model; averaging the rest smooths the draws.
-    return blend(np.mean(estimates[1:] or estimates, axis=0))
+    return blend(np.mean(estimates[1:] or estimates, axis=0)), labels
 
 
 def _coordinates(plda: Plda, points: Floats) -> Floats:

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from daadapt.adapt.options import Options
 from daadapt.arrays import Floats, blocks
 from daadapt.backend.model import Model, Plda
 from daadapt.errors import DaadaptError
 from daadapt.linalg import diagonalise, from_axes, symmetric_power
-from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments
+from daadapt.plda.statistics import ROWS_PER_SCATTER, Moments
 
 CORAL_PLUS_WEIGHT = 0.8
 
@@ -30,16 +31,16 @@ def adapt_by_covariance(
 
 def moments_of(model: Model, vectors: Floats) -> Moments:
     """The moments of raw vectors in the PLDA's space."""
-    chunks = (vectors[rows] for rows in blocks(len(vectors), ROWS_PER_BLOCK))
+    chunks = (vectors[rows] for rows in blocks(len(vectors), ROWS_PER_SCATTER))
     return Moments.of(map(model.preprocess, chunks) if model.chain else chunks)
 
 
 def aplda(
     plda: Plda,
     data: Moments,
-    within_covar_scale: float = 0.3,
-    between_covar_scale: float = 0.7,
-    mean_diff_scale: float = 1.0,
+    within_covar_scale: float = Options.within_covar_scale,
+    between_covar_scale: float = Options.between_covar_scale,
+    mean_diff_scale: float = Options.mean_diff_scale,
 ) -> Plda:
     """Kaldi's ivector-adapt-plda: share the excess of Ci over Co between the two covariances."""
     in_domain = _with_shift(plda, data, mean_diff_scale)
@@ -51,7 +52,7 @@ def aplda(
     )
 
 
-def coral(plda: Plda, data: Moments, mean_diff_scale: float = 1.0) -> Plda:
+def coral(plda: Plda, data: Moments, mean_diff_scale: float = Options.mean_diff_scale) -> Plda:
     """Recolour the model with A = Ci^1/2 Co^-1/2, so that its total covariance becomes Ci."""
     if data.count < 2 * plda.dim:
         raise DaadaptError(
@@ -64,7 +65,7 @@ def coral(plda: Plda, data: Moments, mean_diff_scale: float = 1.0) -> Plda:
     return Plda(data.mean, plda.transform @ inverse, plda.psi)
 
 
-def coral_plus(plda: Plda, data: Moments, mean_diff_scale: float = 1.0) -> Plda:
+def coral_plus(plda: Plda, data: Moments, mean_diff_scale: float = Options.mean_diff_scale) -> Plda:
     """CORAL+ (Lee et al. 2019): each covariance takes on only what CORAL would add to it."""
     in_domain = _with_shift(plda, data, mean_diff_scale)
     colouring = symmetric_power(in_domain, 0.5) @ symmetric_power(plda.total_cov, -0.5)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from daadapt.adapt.options import Options
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model, Plda
 from daadapt.cluster.silhouette import silhouettes
@@ -13,8 +14,6 @@ from daadapt.plda.em import fit_plda
 from daadapt.plda.statistics import SpeakerStats
 
 log = logging.getLogger(__name__)
-
-DEFAULT_ALPHA = 0.5
 
 
 def interpolate(out_of_domain: Plda, in_domain: Plda, alpha: float) -> Plda:
@@ -33,7 +32,7 @@ def fit_in_domain(out_of_domain: Plda, stats: SpeakerStats) -> Plda:
 
 
 def adapt_with_labels(
-    model: Model, vectors: Floats, labels: Ints, alpha: float = DEFAULT_ALPHA
+    model: Model, vectors: Floats, labels: Ints, alpha: float = Options.alpha
 ) -> Model:
     """Recentre on the raw in-domain vectors, estimate a PLDA from their labels, and interpolate."""
     model = model.recentred(vectors)
@@ -48,7 +47,7 @@ def adapt_by_clustering(
     model: Model,
     vectors: Floats,
     cluster: Callable[[Model], Ints],
-    alpha: float = DEFAULT_ALPHA,
+    alpha: float = Options.alpha,
     most_rounds: int = 1,
 ) -> Model:
     """The papers' system, repeated: each round clusters with the model that the last one made.

@@ -38,6 +38,8 @@ def _fault(model: Model) -> str | None:
         return "a parameter is NaN, infinite or absurdly large"
     if plda.psi[-1] < 0 or (plda.psi[1:] > plda.psi[:-1]).any():
         return "the between-speaker variances (psi) must be non-negative and descending"
+    if not 0 <= model.shrinkage <= 1:
+        return "its shrinkage is not from 0 to 1"
     if not plda.rank:
         return "it has no between-speaker variance, so every score would be 0"
     if not np.linalg.slogdet(plda.transform).sign:

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from daadapt.arrays import ROWS_PER_BLOCK as ROWS_PER_BLOCK
 from daadapt.arrays import Floats, Ints, blocks
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import with_length
 from daadapt.threads import parallel_map
-
-ROWS_PER_BLOCK = 1024
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,7 @@ class KaldiForm:
     plda: Plda
     scoring: ScoringMode
     notes: Mapping[str, Any] = field(default_factory=dict)
+    shrinkage: float = 0.0
 
 
 def to_kaldi_form(model: Model) -> KaldiForm:
@@ -49,8 +50,10 @@ def to_kaldi_form(model: Model) -> KaldiForm:
     plda = model.plda
     if chain and isinstance(chain[-1], LengthNormalise):  # only the scale is left
         plda = Plda(plda.mean / scale, plda.transform * scale, plda.psi)
-        return KaldiForm(mean, transforms, True, plda, model.scoring, model.notes)
-    return KaldiForm(mean, [*transforms, affine], False, plda, model.scoring, model.notes)
+        return KaldiForm(mean, transforms, True, plda, model.scoring, model.notes, model.shrinkage)
+    return KaldiForm(
+        mean, [*transforms, affine], False, plda, model.scoring, model.notes, model.shrinkage
+    )
 
 
 def from_kaldi_form(form: KaldiForm) -> Model:
@@ -67,4 +70,4 @@ def from_kaldi_form(form: KaldiForm) -> Model:
         dim = len(transform)
         chain.append(LengthNormalise(float(np.sqrt(dim))))
     steps = tuple(chain if form.ends_normalised else chain[:-1])
-    return Model(form.plda, steps, form.scoring, form.notes)
+    return Model(form.plda, steps, form.scoring, form.notes, form.shrinkage)

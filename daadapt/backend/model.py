@@ -75,14 +75,15 @@ class ScoringMode(StrEnum):
 class Model:
     """A back end that scores raw vectors: preprocessing, then a PLDA in the chain's output space.
 
-    `notes` says how the model was made, in values that JSON can hold. Scoring ignores it;
-    `adapt` reads the training shrinkage from it.
+    `notes` tells people how the model was made, in values that JSON can hold. No result depends
+    on it.
     """
 
     plda: Plda
     chain: Chain = ()
     scoring: ScoringMode = ScoringMode.TEXTBOOK
     notes: Mapping[str, Any] = field(default_factory=dict)
+    shrinkage: float = 0.0  # how far training pulled the covariances toward a multiple of I
 
     @property
     def input_dim(self) -> int:

@@ -1,15 +1,21 @@
 """S-norm and adaptive S-norm: each score standardised by both sides' scores against a cohort."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.arrays import Floats, Ints, numbered
 from daadapt.backend.model import Model
+from daadapt.backend.scorer import score_blocks
+from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
-from daadapt.plda.scoring import Side, score_blocks
+from daadapt.inputs import as_integers, as_vectors
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,21 @@ class CohortStats:
                 "standardised; use more, and different, cohort vectors"
             )
         return stats
+
+
+def cohort_stats(
+    model: Model, enrol: Side, test: Side, cohort: ArrayLike | None, top: int | None
+) -> tuple[CohortStats, CohortStats] | None:
+    """Both sides' statistics, if there is a cohort."""
+    if cohort is None:
+        if top is not None:
+            raise DaadaptError("cohort_top needs a cohort")
+        return None
+    others = Side.of(model, as_vectors(cohort, "the cohort"))
+    if top is not None and as_integers([top], "cohort_top", 2)[0] > len(others):
+        log.warning("--cohort-top takes all %d vectors, which is plain S-norm", len(others))
+    by_test = CohortStats.of(model, test, others, top)
+    return by_test if enrol is test else CohortStats.of(model, enrol, others, top), by_test
 
 
 def normalise_trials(

@@ -1,5 +1,6 @@
 """Calibration from labelled scores, by prior-weighted logistic regression."""
 
+import logging
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,8 @@ from daadapt.backend.affine import Calibration
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import bayes_threshold, softplus
 from daadapt.threads import parallel_map
+
+log = logging.getLogger(__name__)
 
 MOST_STEPS = 200
 SCORES_PER_BLOCK = 2**16
@@ -57,6 +60,8 @@ def fit_logistic(scores: Floats, is_target: Bools, prior: float = 0.5) -> Calibr
     """The map with the least cross-entropy when targets have this prior; 0.5 minimises Cllr."""
     if is_target.all() or not is_target.any():
         raise DaadaptError("calibration needs both target and non-target trials")
+    if scores[is_target].min() >= scores[~is_target].max():
+        log.warning("the two classes do not overlap, so only the number of trials limits the scale")
     return fit_classes(ScoreClass.of(scores[is_target]), ScoreClass.of(scores[~is_target]), prior)
 
 

@@ -10,7 +10,7 @@ Fisher scoring: EM needs thousands of steps when targets are rare.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,20 +144,25 @@ def _state(x: Floats, counts: Floats, basis: Floats, parameters: Floats) -> _Sta
 
 
 def _climb(x: Floats, counts: Floats, basis: Floats, start: Floats) -> _State:
-    """The nearest maximum, by Fisher scoring with Levenberg and Marquardt's damping."""
-    state, damping = _state(x, counts, basis, start), 1e-3
-    for _ in range(MOST_STEPS):
-        slopes = np.vstack([state.posterior * x, state.posterior, basis])
-        slopes -= (slopes @ state.mass)[:, None]
-        gradient = slopes @ counts
-        information = counts.sum() * (slopes * state.mass) @ slopes.T
-        ridge = damping * np.diag(information.diagonal() + 1e-9)
-        step = np.linalg.solve(information + ridge, gradient)
-        if step @ gradient < 1e-6:
-            break
-        trial = _state(x, counts, basis, state.parameters + step)
-        if trial.log_likelihood > state.log_likelihood:
-            state, damping = trial, max(damping / 5, 1e-12)
-        else:
-            damping *= 5
-    return state
+    """The nearest maximum, by Fisher scoring within a trust region."""
+    from scipy.optimize import minimize
+
+    def slopes(state: _State) -> Floats:
+        terms = np.vstack([state.posterior * x, state.posterior, basis])
+        centred: Floats = terms - (terms @ state.mass)[:, None]
+        return centred
+
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        state = _state(x, counts, basis, parameters)
+        return -state.log_likelihood, -slopes(state) @ counts
+
+    def information(parameters: Floats) -> Floats:
+        state = _state(x, counts, basis, parameters)
+        matrix: Floats = counts.sum() * (slopes(state) * state.mass) @ slopes(state).T
+        return matrix
+
+    options: Any = {"maxiter": MOST_STEPS}
+    peak = minimize(
+        loss_and_gradient, start, method="trust-exact", jac=True, hess=information, options=options
+    )
+    return _state(x, counts, basis, peak.x)

@@ -1,32 +1,20 @@
 """The `adapt` verb."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from daadapt.adapt.options import CHOICES, RANGES, STOP_OPTIONS, Options, fault_in
 from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 
-STOP_OPTIONS = ("num_clusters", "threshold", "stop")
-CLUSTERING_OPTIONS = ("clusterer", "similarity", "rounds", *STOP_OPTIONS)
-# Without --method, the first method that takes an option given is the one meant.
-OPTIONS_OF_METHOD = {
-    "auto": (),
-    "interpolate": ("labels", "alpha", *CLUSTERING_OPTIONS),
-    "aplda": ("within_covar_scale", "between_covar_scale", "mean_diff_scale"),
-    "coral": ("mean_diff_scale",),
-    "coral+": ("mean_diff_scale",),
-    "fda": (),
-}
-# The values of --stop and --similarity that each clusterer cannot take.
-UNSUITED = {
-    "average": ("nmi",),
-    "vector-average": ("nmi",),
-    "ward": ("nmi", "calibration"),
-    "ib": ("calibration", "plda"),
-}
-SCALE = Number(0, 1e6)
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
+
+
+def _choice(name: str) -> click.Choice[str]:
+    return click.Choice(list(CHOICES[name]))
 
 
 @click.command("adapt", cls=Verb)
@@ -35,22 +23,26 @@ SCALE = Number(0, 1e6)
 @click.argument("adapted")
 @click.option(
     "--method",
-    type=click.Choice(list(OPTIONS_OF_METHOD)),
+    type=_choice("method"),
     show_default="auto, or the method that the other options belong to",
 )
+@click.option("--seed", type=click.IntRange(0), default=Options.seed, help="auto: of its samples.")
 @click.option("--labels", metavar="LABELS", help="interpolate: speakers, true or clustered.")
 @click.option(
-    "--alpha", type=Number(0, 1), default=0.5, help="interpolate: the in-domain model's weight."
+    "--alpha",
+    type=Number(*RANGES["alpha"]),
+    default=Options.alpha,
+    help="interpolate: the in-domain model's weight.",
 )
 @click.option(
     "--clusterer",
-    type=click.Choice(list(UNSUITED)),
-    default="average",
+    type=_choice("clusterer"),
+    default=Options.clusterer,
     help="interpolate without labels: a linkage of cluster-ahc, or cluster-ib.",
 )
 @click.option(
     "--similarity",
-    type=click.Choice(["plda", "cosine", "plda-vector"]),
+    type=_choice("similarity"),
     show_default="plda; for ib, plda-vector",
     help="What the clusterer compares.",
 )
@@ -58,24 +50,32 @@ SCALE = Number(0, 1e6)
 @click.option("--threshold", type=Number(), help="Stop at the first merge that scores lower.")
 @click.option(
     "--stop",
-    type=click.Choice(["silhouette", "calibration", "likelihood", "nmi"]),
-    default="silhouette",
+    type=_choice("stop"),
+    default=Options.stop,
     help="The rule that finds the number of clusters.",
 )
 @click.option(
     "--rounds",
     type=click.IntRange(1),
-    default=1,
+    default=Options.rounds,
     help="Cluster and interpolate up to this many times, while the clusters improve.",
 )
 @click.option(
-    "--within-covar-scale", type=SCALE, default=0.3, help="aplda: within_cov's share of the excess."
+    "--within-covar-scale",
+    type=Number(*RANGES["within_covar_scale"]),
+    default=Options.within_covar_scale,
+    help="aplda: within_cov's share of the excess.",
 )
-@click.option("--between-covar-scale", type=SCALE, default=0.7, help="aplda: between_cov's share.")
+@click.option(
+    "--between-covar-scale",
+    type=Number(*RANGES["between_covar_scale"]),
+    default=Options.between_covar_scale,
+    help="aplda: between_cov's share.",
+)
 @click.option(
     "--mean-diff-scale",
-    type=SCALE,
-    default=1.0,
+    type=Number(*RANGES["mean_diff_scale"]),
+    default=Options.mean_diff_scale,
     help="aplda, coral, coral+: how much the mean's shift counts as variance.",
 )
 @click.option(
@@ -85,7 +85,14 @@ SCALE = Number(0, 1e6)
     help="Write a Kaldi model in binary, not text.",
 )
 @allow_commands_option
-def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
+def command(
+    model: str,
+    vectors: "Source",
+    adapted: str,
+    method: str | None,
+    binary: bool | None,
+    **settings: Any,
+) -> None:
     """Adapt a PLDA model to the domain of some unlabelled vectors.
 
     With no options it clusters VECTORS into pseudo-speakers, judges from the data how far to trust
@@ -95,29 +102,16 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
     Example:
       daadapt adapt plda.h5 in_domain/vectors.ark adapted.h5
     """
-    implied = (name for name, options in OPTIONS_OF_METHOD.items() if given(*options))
-    method = settings["method"] or next(implied, "auto")
-    foreign = {option for options in OPTIONS_OF_METHOD.values() for option in options}
-    reject(*foreign.difference(OPTIONS_OF_METHOD[method]), because=f"to --method {method}")
-    if settings["labels"]:
-        reject(*CLUSTERING_OPTIONS, because="with --labels")
     at_most_one(*STOP_OPTIONS)
-    clusterer = settings["clusterer"]
-    for name in "stop", "similarity":
-        if settings[name] in UNSUITED[clusterer]:
-            reject(name, because=f"to --clusterer {clusterer} with the value {settings[name]}")
-    if clusterer == "ib":
-        reject("threshold", because="to --clusterer ib")
-
-    unused: tuple[str, ...] = CLUSTERING_OPTIONS if settings["labels"] else ()
-    if given("num_clusters", "threshold"):
-        unused = ("stop",)
-    options = {name: settings[name] for name in OPTIONS_OF_METHOD[method] if name not in unused}
+    options = {name: value for name, value in settings.items() if given(name)}
+    if fault := fault_in(method, options):
+        raise click.UsageError(f"{fault}.")
 
     import logging
 
-    from daadapt.cli.jobs.adapt import adapt_by
+    from daadapt import Backend
     from daadapt.errors import blaming
+    from daadapt.io.labels import labels_for
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.streams.specifiers import plain_target
@@ -127,10 +121,14 @@ def command(model: str, vectors: str, adapted: str, **settings: Any) -> None:
     back_end, model_format = read_model(model)
     if model_format is ModelFormat.HDF5:
         reject("binary", because=f"to {model}, which is not a Kaldi model")
-    elif given("binary"):
-        model_format = ModelFormat.KALDI if settings["binary"] else ModelFormat.KALDI_TEXT
+    elif binary is not None:
+        model_format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
     data = read_vectors(vectors, dim=back_end.input_dim)
+    if "labels" in options:
+        options["labels"] = labels_for(options["labels"], data.ids)
     with blaming(f"cannot adapt to {vectors}"):
-        result = adapt_by(method, options, back_end, data)
-    write_model(adapted, result, model_format)
-    logging.getLogger(__name__).info("adapted by method %s; wrote %s", method, adapted)
+        result = Backend(back_end).adaptation(data.values, method, **options)
+    write_model(adapted, result.model, model_format)
+    logging.getLogger(__name__).info(
+        "adapted by method %s; wrote %s", result.report["method"], adapted
+    )

@@ -52,18 +52,27 @@ def command(scores: str, calibration: str, key: str | None, method: str, prior: 
 
     import logging
 
-    from daadapt.cli.jobs.calibrate import learn_with_key, learn_without_labels
+    from daadapt.calibration import fit_logistic
+    from daadapt.cluster.self_calibration import calibrate_without_labels
+    from daadapt.errors import blaming
     from daadapt.evaluation.detection import bayes_threshold
     from daadapt.io.calibrations import write_calibration
     from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.pair_scores import read_pair_scores
     from daadapt.io.streams.specifiers import parse_source, plain_target
+    from daadapt.io.trials import read_scored_key
 
     check_outputs((plain_target(calibration), Output.CALIBRATION))
     source = parse_source(scores).kept()
     if key:
-        learned, notes = learn_with_key(source, key, prior)
+        _, values, is_target = read_scored_key(source, key)
+        with blaming(str(source)):
+            learned = fit_logistic(values, is_target, prior)
+        notes = {"method": "logistic", "prior": prior}
     else:
-        learned, notes = learn_without_labels(source, method, prior)
+        pairs, square = read_pair_scores(source)
+        with blaming(str(source)):
+            learned, notes = calibrate_without_labels(pairs, square, method, prior)
     write_calibration(calibration, learned, notes)
     log = logging.getLogger(__name__)
     log.info("LLR = %.6g x score %+.6g, by %s", learned.scale, learned.offset, notes["method"])

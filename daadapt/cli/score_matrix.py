@@ -1,8 +1,13 @@
 """The `score-matrix` verb."""
 
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
+
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
 
 
 def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
@@ -46,19 +51,7 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
 )
 @allow_commands_option
 def command(
-    model: str,
-    enrol: str,
-    test: str,
-    last: tuple[str, ...],
-    trials: str | None,
-    num_utts: str | None,
-    spk2utt: str | None,
-    enrolment: str,
-    cohort: str | None,
-    cohort_top: int | None,
-    calibration: str | None,
-    normalize_length: bool | None,
-    simple_length_normalization: bool | None,
+    model: str, enrol: "Source", test: "Source", last: tuple[str, ...], **options: Any
 ) -> None:
     """Score trials, or every pair, with a PLDA model.
 
@@ -75,45 +68,51 @@ def command(
         raise click.UsageError("give one list of trials, as --trials or just before SCORES.")
     if "" in positional_trials:
         raise click.UsageError("TRIALS is an empty word; name the list, or leave it out.")
-    trials = trials or next(iter(positional_trials), None)
+    trials_name = options["trials"] or next(iter(positional_trials), None)
+    spk2utt, num_utts, cohort = options["spk2utt"], options["num_utts"], options["cohort"]
+    exact = options["enrolment"] == "exact"
+    rescaling = options["normalize_length"], options["simple_length_normalization"]
     if not spk2utt:
         reject("enrolment", because="without --spk2utt")
-    if enrolment == "exact":
+    if exact:
         reject("num_utts", because="to --enrolment exact, which counts the vectors itself")
     if not cohort:
         reject("cohort_top", because="without --cohort")
-    check_rescaling(normalize_length, simple_length_normalization)
+    check_rescaling(*rescaling)
 
     import logging
-    from functools import cache
+    from functools import cache, partial
 
-    from daadapt.cli.jobs.score_matrix import ScoringJob
+    from daadapt import Backend
     from daadapt.io.calibrations import read_calibration
+    from daadapt.io.matrices import write_matrix
     from daadapt.io.models import read_model
     from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.streams.specifiers import table_target
-    from daadapt.io.vectors import Vectors, read_vectors
+    from daadapt.io.trial_sides import ScoringFiles, prepare_sides
+    from daadapt.io.trials import read_trials, write_scores
+    from daadapt.io.vectors import read_vectors
 
-    check_outputs((table_target(scores) if trials else scores, Output.SCORES))
-    back_end = read_model(model)[0].with_kaldi_rescaling(
-        normalize_length, simple_length_normalization
-    )
+    log = logging.getLogger(__name__)
+    check_outputs((table_target(scores) if trials_name else scores, Output.SCORES))
+    back_end = Backend(read_model(model)[0].with_kaldi_rescaling(*rescaling))
+    calibration = read_calibration(options["calibration"]) if options["calibration"] else None
+    trials = read_trials(trials_name) if trials_name else None
+    # Each set is read once, as a pipe requires.
+    read = cache(partial(read_vectors, dim=back_end.model.input_dim))
+    files = ScoringFiles(enrol, test, spk2utt, num_utts, trials_name)
+    sides = prepare_sides(back_end.model, files, read, trials, exact)
+    s_norm = {"cohort": cohort and read(cohort).values, "cohort_top": options["cohort_top"]}
+    if cohort and (shared := {*read(enrol).ids, *read(test).ids} & {*read(cohort).ids}):
+        log.warning("%d cohort ids are also enrolment or test ids", len(shared))
 
-    @cache
-    def read(specifier: str) -> Vectors:
-        return read_vectors(specifier, dim=back_end.input_dim)
-
-    job = ScoringJob(
-        back_end,
-        enrol,
-        test,
-        read,
-        spk2utt,
-        enrolment == "exact",
-        num_utts,
-        cohort,
-        cohort_top,
-        read_calibration(calibration) if calibration else None,
-    )
-    count = job.score_list(trials, scores) if trials else job.score_all(scores)
-    logging.getLogger(__name__).info("wrote %d scores to %s", count, scores)
+    if trials:
+        rows = sides.enrol_rows[trials.enrol], sides.test_rows[trials.test]
+        values = back_end.score_trials(sides.enrol, sides.test, *rows, **s_norm)
+        write_scores(scores, trials, calibration(values) if calibration else values)
+    else:
+        blocks = back_end.score_blocks(sides.enrol, sides.test, **s_norm)
+        calibrated = map(calibration, blocks) if calibration else blocks
+        write_matrix(scores, sides.enrol_ids, read(test).ids, calibrated)
+    count = len(trials) if trials else len(sides.enrol) * len(sides.test)
+    log.info("wrote %d scores to %s", count, scores)

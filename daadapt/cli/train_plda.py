@@ -4,6 +4,7 @@ import click
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, reject
+from daadapt.plda.settings import EM_PASSES
 
 
 @click.command("train-plda", cls=Verb)
@@ -30,7 +31,7 @@ from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, r
     help="How far to pull both covariances toward a multiple of the identity. A given amount also "
     "keeps the textbook scoring mode.",
 )
-@click.option("--num-em-iters", type=click.IntRange(1), default=10, help="Passes of EM.")
+@click.option("--num-em-iters", type=click.IntRange(1), default=EM_PASSES, help="Passes of EM.")
 @click.option(
     "--format",
     "model_format",

@@ -78,6 +78,7 @@ def _datasets(model: Model) -> dict[str, Any]:
         "chain/steps": hdf5.encode_strings([kind for kind, _ in steps]),
         **{f"chain/{index}": array for index, (_, array) in enumerate(steps)},
         "scoring": hdf5.encode_strings([model.scoring]),
+        "shrinkage": np.float64(model.shrinkage),
         "notes": hdf5.encode_strings([notes]),
     }
 
@@ -104,6 +105,7 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
     notes = json.loads("".join(reader.strings("notes")))
     if not isinstance(notes, dict):
         raise reader.error("the notes are not a JSON object; make the model again")
+    is_first_version = reader.attribute("version") == "1"
     return Model(
         Plda(
             reader.doubles("plda/mean", 1),
@@ -113,7 +115,16 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
         tuple(step(kind, f"chain/{index}") for index, kind in enumerate(kinds)),
         ScoringMode("".join(reader.strings("scoring"))),
         notes,
+        noted_shrinkage(notes) if is_first_version else float(reader.doubles("shrinkage", 0)),
     )
+
+
+def noted_shrinkage(notes: dict[str, Any]) -> float:
+    """Version 1 of our files kept the training shrinkage among the notes."""
+    match notes:
+        case {"training": {"shrinkage": float(amount) | int(amount)}}:
+            return amount
+    return 0.0
 
 
 def _read_kaldi(scanner: Scanner) -> tuple[Model, ModelFormat]:

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
+from daadapt.inputs import unusable_row
 from daadapt.io.kaldi.archives import Run
-
-LONGEST_VECTOR = 1e18  # its square, like that of its inverse, still fits in float32
 
 
 def checked(runs: Iterable[Run], source: object, dim: int | None = None) -> Iterator[Run]:
@@ -29,7 +25,11 @@ def checked(runs: Iterable[Run], source: object, dim: int | None = None) -> Iter
             raise DaadaptError(
                 f"{source}: the vector {ids[0]!r} has {rows.shape[1]} dimensions but {rule}"
             )
-        _check_values(ids, rows, source)
+        if found := unusable_row(rows):
+            raise DaadaptError(
+                f"{source}: the vector {ids[found[0]]!r} {found[1]}; extract it again, or leave "
+                "it out"
+            )
         all_ids += ids
         distinct.update(ids)
         if len(distinct) < len(all_ids):
@@ -45,21 +45,3 @@ def check_distinct(ids: Iterable[str], source: object) -> None:
         if name in seen:
             raise DaadaptError(f"{source}: duplicate id {name!r}; give each entry its own id")
         seen.add(name)
-
-
-def _check_values(ids: list[str], rows: Floats, source: object) -> None:
-    with np.errstate(all="ignore"):
-        squares = np.vecdot(rows, rows)
-        usable = (squares > LONGEST_VECTOR**-2) & (squares < LONGEST_VECTOR**2)
-    if usable.all():
-        return
-    index = int(np.argmin(usable))
-    if not np.isfinite(rows[index]).all():
-        fault = "holds NaN or infinity"
-    elif not rows[index].any():
-        fault = "is all zeros"
-    else:
-        fault = f"has a length outside {1 / LONGEST_VECTOR:g} to {LONGEST_VECTOR:g}"
-    raise DaadaptError(
-        f"{source}: the vector {ids[index]!r} {fault}; extract it again, or leave it out"
-    )

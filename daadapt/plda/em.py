@@ -14,12 +14,12 @@ import numpy as np
 from daadapt.arrays import Floats, blocks
 from daadapt.backend.model import Plda
 from daadapt.errors import DaadaptError
+from daadapt.plda.settings import EM_PASSES
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-EM_PASSES = 10
 SPEAKERS_PER_BLOCK = 800
 
 

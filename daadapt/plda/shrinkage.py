@@ -5,6 +5,7 @@ The same held-out speakers decide on Kaldi's rescaling, which pays when noise ha
 """
 
 import logging
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -16,23 +17,13 @@ from daadapt.backend.factors import Factors, cosine_factors, diagonal_factors, r
 from daadapt.backend.model import Plda, ScoringMode
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda
+from daadapt.plda.settings import VALIDATION
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-AMOUNTS = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95)
-# With too few speakers to hold any out, the covariances are too poorly known to trust.
-AMOUNT_WITHOUT_VALIDATION = 0.85
 MODES = (ScoringMode.TEXTBOOK, ScoringMode.KALDI)
-CLEAR_DIFFERENCE = 0.02  # between two costs, relatively
-TIE = 1e-4
-
-FOLDS = 5
-ENOUGH_HELD_OUT_SPEAKERS = 1200
-EM_PASSES_A_FOLD = 5
-VECTORS_SCORED_A_SPEAKER = 8
-VECTORS_A_GROUP = 250
 
 
 def shrunk_cov(cov: Floats, amount: float) -> Floats:
@@ -55,26 +46,29 @@ def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
     order = np.argsort(sums[:, 0] / counts)
     dealt = speakers[order[counts[order] > 1]]
-    if len(dealt) < 2 * FOLDS:
-        return AMOUNT_WITHOUT_VALIDATION, ScoringMode.TEXTBOOK
-    num_folds = min(FOLDS, -(-ENOUGH_HELD_OUT_SPEAKERS * FOLDS // len(dealt)))
-    held_out = (dealt[fold::FOLDS] for fold in range(num_folds))
+    if len(dealt) < 2 * VALIDATION.folds:
+        return VALIDATION.amount_without_validation, ScoringMode.TEXTBOOK
+    num_folds = min(
+        VALIDATION.folds,
+        math.ceil(VALIDATION.enough_held_out_speakers * VALIDATION.folds / len(dealt)),
+    )
+    held_out = (dealt[fold :: VALIDATION.folds] for fold in range(num_folds))
     folds = list(parallel_map(partial(_Fold.of, vectors, labels), held_out))
 
     costs = np.empty((0, len(MODES)))
-    for amount in AMOUNTS:
+    for amount in VALIDATION.amounts:
         latest = np.mean(list(parallel_map(partial(_Fold.costs, amount=amount), folds)), axis=0)
         log.debug("shrinkage %g: held-out minCllr %.4f textbook, %.4f rescaled", amount, *latest)
         costs = np.vstack([costs, latest])
-        if np.all(latest > (1 + CLEAR_DIFFERENCE) * costs.min(axis=0) + TIE):
+        if np.all(latest > (1 + VALIDATION.clear_difference) * costs.min(axis=0) + VALIDATION.tie):
             break  # clearly past the minimum
     textbook, kaldi = costs.min(axis=0)
-    mode = int(kaldi < (1 - CLEAR_DIFFERENCE) * textbook - TIE)
+    mode = int(kaldi < (1 - VALIDATION.clear_difference) * textbook - VALIDATION.tie)
     # On a tie, as when every amount separates all speakers, the plainer model is the safer one.
-    best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + TIE)
+    best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + VALIDATION.tie)
     cosine = np.mean([fold.cost(cosine_factors(fold.centred, np.float32)) for fold in folds])
     log.info("held-out minCllr %.4f, against %.4f for cosine", costs[best[-1], mode], cosine)
-    return AMOUNTS[int(best[-1])], MODES[mode]
+    return VALIDATION.amounts[int(best[-1])], MODES[mode]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +85,14 @@ class _Fold:
         """`held_out` lists speakers, in the order in which they are dealt into groups."""
         is_held_out = np.isin(labels, held_out)
         stats = SpeakerStats.of(vectors[~is_held_out], labels[~is_held_out])
-        plda = fit_plda(stats, passes=EM_PASSES_A_FOLD)
+        plda = fit_plda(stats, passes=VALIDATION.em_passes)
         members = []
         for speaker in held_out:
             rows = np.flatnonzero(labels == speaker)
-            step = -(-len(rows) // VECTORS_SCORED_A_SPEAKER)
+            step = math.ceil(len(rows) / VALIDATION.vectors_scored_a_speaker)
             members.append(rows[np.argsort(vectors[rows, 0])[::step]])
         rows = np.concatenate(members)
-        num_groups = max(1, len(rows) // VECTORS_A_GROUP)
+        num_groups = max(1, len(rows) // VALIDATION.vectors_a_group)
         group_of = np.repeat(np.arange(len(members)) % num_groups, [len(one) for one in members])
         groups: list[tuple[Ints, Bools]] = []
         is_target = []

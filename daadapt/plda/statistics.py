@@ -11,7 +11,7 @@ from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.errors import DaadaptError
 from daadapt.threads import parallel_map
 
-ROWS_PER_BLOCK = 2048
+ROWS_PER_SCATTER = 2048  # enough to outweigh adding up the blocks' matrices
 MOST_FLOAT64_MEANS = 2**25
 
 
@@ -25,7 +25,7 @@ class Moments:
 
     @classmethod
     def of(cls, chunks: Iterable[Floats]) -> Self:
-        parts = (chunk[rows] for chunk in chunks for rows in blocks(len(chunk), ROWS_PER_BLOCK))
+        parts = (chunk[rows] for chunk in chunks for rows in blocks(len(chunk), ROWS_PER_SCATTER))
         counts, means, scatter = [], [], np.zeros(())
         for count, mean, own_scatter in parallel_map(_centred_scatter, parts):
             counts.append(count)
@@ -47,7 +47,7 @@ class SpeakerStats:
     def of(cls, vectors: Floats, labels: Ints) -> Self:
         """Statistics of an array, with any integers as labels."""
         speakers, indices = np.unique(labels, return_inverse=True)
-        chunks = ((vectors[rows], indices[rows]) for rows in blocks(len(vectors), ROWS_PER_BLOCK))
+        chunks = ((vectors[rows], indices[rows]) for rows in blocks(len(vectors), ROWS_PER_SCATTER))
         return cls.of_chunks(chunks, len(speakers))
 
     @classmethod
@@ -99,7 +99,7 @@ class SpeakerStats:
     def between_scatter(self) -> Floats:
         """The scatter of the speakers' means around `centre`, each weighted by its count."""
         scatter = np.zeros_like(self.within_scatter)
-        for rows in blocks(self.num_speakers, ROWS_PER_BLOCK):
+        for rows in blocks(self.num_speakers, ROWS_PER_SCATTER):
             weighted = (self.means[rows] - self.centre) * np.sqrt(self.counts[rows, None])
             scatter += weighted.T @ weighted
         return scatter

@@ -3,26 +3,27 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.arrays import Floats, Ints, blocks
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
 from daadapt.errors import DaadaptError
+from daadapt.inputs import Names, as_integers, as_labels, as_vectors
 from daadapt.linalg import diagonalise, principal_axes
-from daadapt.plda.em import EM_PASSES, fit_plda, truncated
+from daadapt.order import value_keys
+from daadapt.plda.em import fit_plda, truncated
+from daadapt.plda.settings import EM_PASSES, VALIDATION
 from daadapt.plda.shrinkage import cross_validate, shrunk
-from daadapt.plda.statistics import ROWS_PER_BLOCK, Moments, SpeakerStats
+from daadapt.plda.statistics import ROWS_PER_SCATTER, Moments, SpeakerStats
 
 log = logging.getLogger(__name__)
 
 # An array, or a function that starts a new pass over the chunks of a set too large for one.
-VectorSource: TypeAlias = Floats | Callable[[], Iterable[Floats]]
-
-MOST_VALIDATION_VECTORS = 40_000
-MOST_VALIDATION_VECTORS_A_SPEAKER = 30
+VectorSource: TypeAlias = ArrayLike | Callable[[], Iterable[Floats]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,21 @@ class TrainingOptions:
     whiten: bool = False  # on the training vectors
     whiten_on: Moments | None = None  # on another set, whose mean the model then stores
     shrinkage: float | None = None  # None to cross-validate it, and the scoring mode
-    em_passes: int = EM_PASSES
+    num_em_iters: int = EM_PASSES
+
+    @classmethod
+    def of(cls, whiten_on: ArrayLike | None = None, **options: Any) -> Self:
+        """Checked options, as a caller gives them: `whiten_on` is a set of vectors."""
+        for name, value in options.items():
+            if name not in cls.__dataclass_fields__:
+                raise DaadaptError(f"{name} is not an option of training")
+            if name in ("rank", "lda_dim", "num_em_iters") and value is not None:
+                as_integers([value], name, 1)
+        if not 0 <= (options.get("shrinkage") or 0) <= 1:
+            raise DaadaptError("shrinkage must lie from 0 to 1")
+        if whiten_on is None:
+            return cls(**options)
+        return cls(whiten_on=Moments.of([as_vectors(whiten_on, "whiten_on")]), **options)
 
 
 DEFAULT_OPTIONS = TrainingOptions()
@@ -41,20 +56,23 @@ DEFAULT_OPTIONS = TrainingOptions()
 class _TrainingSet:
     """Vectors that can be read again and again, with speakers numbered from 0."""
 
-    def __init__(self, vectors: VectorSource, labels: Ints) -> None:
-        self._vectors = vectors
+    def __init__(self, vectors: VectorSource, speakers: Names) -> None:
+        if callable(vectors):
+            self._read, labels = vectors, as_labels(speakers)
+        else:
+            whole = as_vectors(vectors)
+            self._read, labels = lambda: [whole], as_labels(speakers, len(whole))
+        if not (labels >= 0).any():
+            raise DaadaptError("no vector has a speaker")
         self._labelled = labels >= 0
-        self._speakers = np.full(len(labels), -1)
-        _, self._speakers[self._labelled], self.counts = np.unique(
-            labels[self._labelled], return_inverse=True, return_counts=True
-        )
+        self._speakers, self.counts = labels, np.bincount(labels[self._labelled])
 
     def chunks(self, chain: Chain = (), keep: Ints | None = None) -> Iterator[tuple[Floats, Ints]]:
         """The labelled vectors, or those in rows `keep`, after `chain`, with their speakers."""
         wanted = self._labelled if keep is None else np.isin(np.arange(len(self._speakers)), keep)
-        source, start = self._vectors, 0
-        for chunk in source() if callable(source) else [source]:
-            for rows in blocks(len(chunk), ROWS_PER_BLOCK):
+        start = 0
+        for chunk in self._read():
+            for rows in blocks(len(chunk), ROWS_PER_SCATTER):
                 place = slice(start + rows.start, start + rows.stop)
                 vectors = chunk[rows] if wanted[place].all() else chunk[rows][wanted[place]]
                 if len(vectors):
@@ -71,28 +89,40 @@ class _TrainingSet:
         return SpeakerStats.of_chunks(self.chunks(chain), len(self.counts))
 
     def sample(self, chain: Chain) -> tuple[Floats, Ints]:
-        """All vectors after `chain` or, from a large set, a seeded sample of rows."""
+        """All vectors after `chain` or, from a large set, a sample that their values decide."""
         rows = np.flatnonzero(self._labelled)
-        if len(rows) > MOST_VALIDATION_VECTORS:
-            random = np.random.default_rng(0)
-            sizes = np.minimum(self.counts, MOST_VALIDATION_VECTORS_A_SPEAKER)
-            chosen = random.random(len(sizes)) < MOST_VALIDATION_VECTORS / sizes.sum()
-            chance = chosen * sizes / self.counts
-            rows = rows[random.random(len(rows)) < chance[self._speakers[rows]]]
+        if len(rows) > VALIDATION.most_vectors:
+            keys = np.concatenate([value_keys(vectors) for vectors, _ in self.chunks()])
+            rows = np.sort(rows[_sample_of_speakers(keys, self._speakers[rows])])
         vectors = np.concatenate([v.astype(np.float32) for v, _ in self.chunks(chain, rows)])
         return vectors, self._speakers[rows]
 
 
-def train_kaldi_plda(vectors: VectorSource, labels: Ints, em_passes: int = EM_PASSES) -> Model:
+def _sample_of_speakers(keys: Floats, speakers: Ints) -> Ints:
+    """Rows at even steps along the order of their keys: speakers first, then each one's rows."""
+    counts = np.bincount(speakers)
+    sizes = np.minimum(counts, VALIDATION.most_vectors_a_speaker)
+    by_key = np.argsort(np.bincount(speakers, keys) / counts)
+    chosen = by_key[_even_steps(len(counts), len(counts) * VALIDATION.most_vectors // sizes.sum())]
+    order, starts = np.lexsort((keys, speakers)), np.cumsum(counts) - counts
+    return np.concatenate([order[starts[s] + _even_steps(counts[s], sizes[s])] for s in chosen])
+
+
+def _even_steps(length: int, most: int) -> Ints:
+    count = min(length, most)
+    return np.arange(count) * length // count
+
+
+def train_kaldi_plda(vectors: VectorSource, labels: Names, em_passes: int = EM_PASSES) -> Model:
     """The estimate of Kaldi's ivector-compute-plda: no preprocessing and no shrinkage."""
     stats = _TrainingSet(vectors, labels).stats()
     return Model(fit_plda(stats, passes=em_passes), scoring=ScoringMode.KALDI)
 
 
 def train_model(
-    vectors: VectorSource, labels: Ints, options: TrainingOptions = DEFAULT_OPTIONS
+    vectors: VectorSource, labels: Names, options: TrainingOptions = DEFAULT_OPTIONS
 ) -> Model:
-    """A back end for raw vectors. `labels` has an integer speaker a vector, negative for none."""
+    """A back end for raw vectors. `labels` has a speaker for each, or -1 for none."""
     data = _TrainingSet(vectors, labels)
     centre = Subtract(data.mean())
     projection = _whitener_and_lda(data, options)
@@ -108,7 +138,7 @@ def train_model(
     normalising = _normalising(projection, len(centre.mean))
 
     rank = options.rank and _capped("rank", options.rank, stats)
-    plda = fit_plda(stats, rank, options.em_passes)
+    plda = fit_plda(stats, rank, options.num_em_iters)
     shrinkage, scoring = options.shrinkage, ScoringMode.TEXTBOOK
     if shrinkage is None:
         shrinkage, scoring = cross_validate(*data.sample((centre, *normalising)))
@@ -119,7 +149,7 @@ def train_model(
     )
     if options.whiten_on is not None:
         centre = Subtract(options.whiten_on.mean)
-    return Model(plda, (centre, *normalising), scoring, {"training": notes})
+    return Model(plda, (centre, *normalising), scoring, {"training": notes}, shrinkage)
 
 
 def _normalising(projection: Floats | None, input_dim: int) -> Chain:

@@ -124,12 +124,11 @@ def api_train(labels: str, vectors: str) -> None:
 
 
 def api_matrix(model: str, vectors: str) -> None:
-    from daadapt.plda.scoring import Side, score_blocks
+    from daadapt import Backend
 
-    back_end, values = read_model(model)[0], read_vectors(vectors).values
+    back_end, values = Backend.load(model), read_vectors(vectors).values
     with _clock():
-        enrol, test = Side.of(back_end, values), Side.of(back_end, values)
-        list(score_blocks(back_end, enrol, test))
+        list(back_end.score_blocks(values, values[:]))
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def test_a_large_matrix_is_sampled(run, fails, rng, tmp_path, monkeypatch):
     ids = [f"u{n}" for n in range(300)]
     write_matrix(tmp_path / "m.h5", ids, ids, [skewed_matrix(rng)])
     whole = learned(run, tmp_path / "m.h5")
-    monkeypatch.setattr("daadapt.cli.jobs.calibrate.MOST_CLUSTERED", 200)
+    monkeypatch.setattr("daadapt.cluster.self_calibration.MOST_CLUSTERED", 200)
     assert learned(run, tmp_path / "m.h5")["scale"] == pytest.approx(whole["scale"], rel=0.2)
     monkeypatch.setattr("daadapt.cli.jobs.calibrate.MOST_CLUSTERED", 50)
     assert "at most 200" in fails("calibrate", tmp_path / "m.h5", "-")

@@ -172,7 +172,7 @@ def test_a_key_is_never_replaced_but_old_scores_are(run, fails, tmp_path):
     for trials in [key], [key], [], [], [key]:
         run(*scoring, *trials, "scores")
     assert "holds trials" in fails(*scoring, "scores", key)
-    assert "--key" in fails("calibrate", "scores", key)
+    assert "holds trials" in fails("calibrate", "scores", key)
 
 
 def test_a_switch_that_is_turned_off_conflicts_with_nothing(run):

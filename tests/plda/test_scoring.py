@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from daadapt.backend import scorer as scoring
 from daadapt.backend.factors import cosine_factors, plda_factors, plda_vectors
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.normalisation import CohortStats, normalise_blocks, normalise_trials
+from daadapt.backend.scorer import score_blocks, score_sides
+from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
-from daadapt.plda import scoring
-from daadapt.plda.scoring import Side, score_blocks, score_sides, score_trials
+from daadapt.plda.scoring import score_trials
 from tests.synthetic import density_ratio, draw, random_plda
 
 
@@ -30,7 +32,7 @@ def test_exact_enrolment_is_the_joint_density_ratio(rng):
     expected = [
         [density_ratio(model.plda, members[speakers == s], t) for t in test] for s in range(3)
     ]
-    sides = Side.exact(model, members, speakers), Side.of(model, test)
+    sides = Side.enrolled(model, members, speakers, exact=True), Side.of(model, test)
     rows, columns = np.indices((3, 2)).reshape(2, -1)
     assert_allclose(score_sides(model, *sides, rows, columns), np.ravel(expected), atol=1e-8)
     assert_allclose(np.vstack(list(score_blocks(model, *sides))), expected, atol=1e-4)

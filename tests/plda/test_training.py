@@ -11,6 +11,7 @@ from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import Roc
 from daadapt.plda import training
 from daadapt.plda.em import fit_plda, log_likelihood
+from daadapt.plda.settings import Validation
 from daadapt.plda.statistics import Moments, SpeakerStats
 from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 from tests.synthetic import draw, random_plda, same_speaker_log_density
@@ -159,7 +160,7 @@ def test_training_ignores_order_names_and_unlabelled_vectors(rng):
 
 def test_a_large_set_is_cross_validated_on_a_sample(rng, monkeypatch):
     seen = []
-    monkeypatch.setattr(training, "MOST_VALIDATION_VECTORS", 2000)
+    monkeypatch.setattr(training, "VALIDATION", Validation(most_vectors=2000))
     monkeypatch.setattr(
         training, "cross_validate", lambda *data: seen.extend(data) or (0, "textbook")
     )

@@ -7,6 +7,7 @@ between parallel jobs, and it never meets a full disk, from which it does not re
 import io
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name, open_output, temporary_copy
 from daadapt.io.streams.scanner import Scanner
 
-FORMAT_VERSION = 1
+# The version in which each kind of file is written. Every earlier one is read too.
+VERSIONS = defaultdict(lambda: 1, model=2)
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1
@@ -50,13 +52,13 @@ class Hdf5Reader:
         label = self.attribute("format")
         if not label.startswith("daadapt-"):
             return None
-        version = self.attribute("version")
-        if version != str(FORMAT_VERSION):
+        kind, version = label.removeprefix("daadapt-"), self.attribute("version")
+        if version not in map(str, range(1, VERSIONS[kind] + 1)):
             raise self.error(
-                f"its format version is {version or 'missing'}, and this daadapt reads version "
-                f"{FORMAT_VERSION}; upgrade daadapt"
+                f"its format version is {version or 'missing'}, and this daadapt reads such files "
+                f"up to version {VERSIONS[kind]}; upgrade daadapt"
             )
-        return label.removeprefix("daadapt-")
+        return kind
 
     def attribute(self, name: str) -> str:
         value = self.file.attrs.get(name, "")
@@ -176,7 +178,7 @@ def write_hdf5(
     image, gap = io.BytesIO(), 0
     with h5py.File(image, "w", libver=("v108", "v108")) as file:  # the first with checksums
         if kind:
-            file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=FORMAT_VERSION)
+            file.attrs.update(format=np.bytes_(f"daadapt-{kind}"), version=VERSIONS[kind])
         for path, values in datasets.items():
             # Unlike assignment, this puts no time stamp on the groups that it makes on the way.
             file.create_dataset(path, data=values)

@@ -1,0 +1,78 @@
+"""From a method's name and options to an adaptation. Each method imports only what it needs."""
+
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from daadapt.adapt import covariance
+from daadapt.adapt.options import (
+    CLUSTERING_OPTIONS,
+    OPTIONS_OF_METHOD,
+    Options,
+    fault_in,
+    implied_method,
+)
+from daadapt.adapt.result import Adaptation
+from daadapt.arrays import Floats, Ints
+from daadapt.backend.model import Model
+from daadapt.errors import DaadaptError
+from daadapt.inputs import as_labels, as_vectors
+
+COVARIANCE_METHODS: dict[str, Any] = {
+    "aplda": covariance.aplda,
+    "coral": covariance.coral,
+    "coral+": covariance.coral_plus,
+    "fda": covariance.fda,
+}
+
+
+def adapt_by(model: Model, pool: ArrayLike, method: str | None = None, **given: Any) -> Adaptation:
+    """Adapts as `daadapt adapt` does with these options. An option that is None is not given."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if fault := fault_in(method, given):
+        raise DaadaptError(fault)
+    method = method or implied_method(given)
+    vectors = as_vectors(pool, "the pool")
+    labels = as_labels(given.pop("labels"), len(vectors), "labels") if "labels" in given else None
+    options = Options(**given)
+    if method == "auto":
+        from daadapt.adapt.auto import adaptation
+
+        return adaptation(model, vectors, seed=options.seed)
+
+    unused = {"labels"}
+    if labels is not None:
+        unused.update(CLUSTERING_OPTIONS)
+    if options.num_clusters or options.threshold is not None:
+        unused.add("stop")
+    used = {
+        name: value
+        for name in OPTIONS_OF_METHOD[method]
+        if name not in unused and (value := getattr(options, name)) is not None
+    }
+    if method == "interpolate":
+        adapted = _interpolated(model, vectors, labels, options)
+    else:
+        update = partial(COVARIANCE_METHODS[method], **used)
+        adapted = covariance.adapt_by_covariance(model, vectors, update)
+    return Adaptation.of(adapted, {"method": method, "vectors": len(vectors), **used})
+
+
+def _interpolated(model: Model, vectors: Floats, labels: Ints | None, options: Options) -> Model:
+    from daadapt.adapt.interpolation import adapt_by_clustering, adapt_with_labels
+    from daadapt.cluster.methods import Ahc, Bottleneck, cluster
+    from daadapt.cluster.stopping import Stop
+
+    if labels is not None:
+        return adapt_with_labels(model, vectors, labels, options.alpha)
+    clusterer: Any = options.clusterer
+    similarity: Any = options.similarity
+    method = Bottleneck(relevance=similarity) if clusterer == "ib" else Ahc(clusterer, similarity)
+    stop = Stop(options.num_clusters, options.threshold, options.stop)
+
+    def pseudo_speakers(latest: Model) -> Ints:
+        clustering = cluster(method, latest, vectors)
+        return clustering.labels(stop.count(clustering))
+
+    return adapt_by_clustering(model, vectors, pseudo_speakers, options.alpha, options.rounds)

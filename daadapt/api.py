@@ -1,0 +1,154 @@
+"""`Backend`, the public face of the library. The verbs call it too."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from daadapt.arrays import Floats, numbered
+from daadapt.backend.model import Model
+from daadapt.backend.normalisation import cohort_stats, normalise_blocks, normalise_trials
+from daadapt.backend.scorer import score_blocks, score_sides
+from daadapt.backend.sides import Side
+from daadapt.errors import DaadaptError
+from daadapt.inputs import Names, as_integers, as_labels, as_vectors
+
+if TYPE_CHECKING:
+    from daadapt.adapt.result import Adaptation
+    from daadapt.io.streams.files import Name
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """Turns raw embeddings into scores. It never changes: `adapt` returns a new one.
+
+    Vectors are anything that `numpy.asarray` makes a (vectors, dimension) array of. Bad input
+    raises `DaadaptError`.
+    """
+
+    model: Model
+
+    @classmethod
+    def train(cls, vectors: ArrayLike, speakers: Names, **options: Any) -> Self:
+        """A PLDA back end, from one speaker a vector. The options are `daadapt train-plda`'s."""
+        from daadapt.plda.training import TrainingOptions, train_model
+
+        return cls(train_model(vectors, speakers, TrainingOptions.of(**options)))
+
+    @classmethod
+    def load(cls, path: "Name") -> Self:
+        """A model file of ours or of Kaldi's."""
+        from daadapt.io.models import read_model
+
+        try:
+            return cls(read_model(path)[0])
+        except OSError as error:
+            raise DaadaptError(f"cannot read {path}: {error.strerror}") from error
+
+    def save(self, path: "Name") -> None:
+        """Writes an HDF5 model file. It never replaces a file of another kind."""
+        from daadapt.io.models import write_model
+        from daadapt.io.outputs import Output, check_outputs
+
+        check_outputs((path, Output.MODEL))
+        write_model(path, self.model)
+
+    def adapt(self, pool: ArrayLike, method: str | None = None, **options: Any) -> Self:
+        """The back end adapted to the pool's domain. The options are `daadapt adapt`'s."""
+        return type(self)(self.adaptation(pool, method, **options).model)
+
+    def adaptation(
+        self, pool: ArrayLike, method: str | None = None, **options: Any
+    ) -> "Adaptation":
+        """As `adapt`, but the result also has the pool's pseudo-speakers and a report."""
+        from daadapt.adapt.methods import adapt_by
+
+        return adapt_by(self.model, pool, method, **options)
+
+    def enrol(
+        self,
+        vectors: ArrayLike,
+        speakers: Names | None = None,
+        *,
+        counts: ArrayLike | None = None,
+        exact: bool = False,
+    ) -> Side:
+        """Vectors made ready to score, for either side. It saves work when they are scored again.
+
+        With `speakers`, each speaker gets one row, in order of first appearance: the mean of their
+        vectors or, if `exact`, all of them as independent evidence. `counts` says how many
+        utterances each row averages, as Kaldi's --num-utts does.
+        """
+        vectors = as_vectors(vectors)
+        numbers = None if counts is None else as_integers(counts, "counts", 1)
+        if exact and (speakers is None or counts is not None):
+            raise DaadaptError("exact enrolment needs speakers, and counts their vectors itself")
+        if speakers is None:
+            return Side.of(self.model, vectors, numbers)
+        labels = as_labels(speakers, len(vectors))
+        if labels.min() < 0:
+            raise DaadaptError(f"enrolment vector {labels.argmin()} has no speaker; leave it out")
+        return Side.enrolled(self.model, vectors, labels, numbers, exact)
+
+    def score(
+        self,
+        enrol: ArrayLike | Side,
+        test: ArrayLike | Side,
+        *,
+        cohort: ArrayLike | None = None,
+        cohort_top: int | None = None,
+    ) -> Floats:
+        """The (len(enrol), len(test)) matrix of scores, S-normalised if there is a `cohort`."""
+        enrol, test = self._sides(enrol, test)
+        scores = np.empty((len(enrol), len(test)))
+        parts = self.score_blocks(enrol, test, cohort=cohort, cohort_top=cohort_top, dtype=float)
+        for rows, block in numbered(parts):
+            scores[rows] = block
+        return scores
+
+    def score_blocks(
+        self,
+        enrol: ArrayLike | Side,
+        test: ArrayLike | Side,
+        *,
+        cohort: ArrayLike | None = None,
+        cohort_top: int | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> Iterator[Floats]:
+        """The same matrix as consecutive blocks of rows, for one too large to hold."""
+        enrol, test = self._sides(enrol, test)
+        stats = cohort_stats(self.model, enrol, test, cohort, cohort_top)
+        row_blocks = score_blocks(self.model, enrol, test, dtype)
+        return normalise_blocks(row_blocks, *stats) if stats else row_blocks
+
+    def score_trials(
+        self,
+        enrol: ArrayLike | Side,
+        test: ArrayLike | Side,
+        enrol_rows: ArrayLike,
+        test_rows: ArrayLike,
+        *,
+        cohort: ArrayLike | None = None,
+        cohort_top: int | None = None,
+    ) -> Floats:
+        """The score of enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
+        enrol, test = self._sides(enrol, test)
+        scores = score_sides(self.model, enrol, test, enrol_rows, test_rows)
+        if stats := cohort_stats(self.model, enrol, test, cohort, cohort_top):
+            return normalise_trials(scores, *stats, np.asarray(enrol_rows), np.asarray(test_rows))
+        return scores
+
+    def _sides(self, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:
+        def prepared(side: ArrayLike | Side, name: str) -> Side:
+            if not isinstance(side, Side):
+                return Side.of(self.model, as_vectors(side, f"the {name} vectors"))
+            if side.model is not self.model:
+                raise DaadaptError(f"the {name} side comes from another back end; enrol it again")
+            return side
+
+        test_side = prepared(test, "test")
+        if test_side.counts.max() > 1:
+            raise DaadaptError("only the enrolment side may count several utterances a row")
+        return test_side if enrol is test else prepared(enrol, "enrolment"), test_side

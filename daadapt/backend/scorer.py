@@ -1,0 +1,112 @@
+"""Log-likelihood ratios for a list of trials, or for a whole matrix in blocks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct
+from daadapt.backend.factors import (
+    cross_scale,
+    enrol_term,
+    probe_term,
+)
+from daadapt.backend.model import Model
+from daadapt.backend.sides import Side, blocks_by_count
+from daadapt.errors import DaadaptError
+from daadapt.inputs import as_integers
+from daadapt.threads import parallel_map
+
+SCORES_PER_BLOCK = 2**22
+ENROL_ROWS_PER_TRIAL_BLOCK = 128
+VALUES_PER_GATHER = 150_000
+# A score in a matrix product costs about this share of one whose two rows must be gathered.
+PRODUCT_COST = 1 / 32
+
+
+class Scorer:
+    """Scores any enrolment models against one set of test vectors.
+
+    With n enrolment vectors both sides' factors depend on n. Here the enrolment side takes the
+    whole cross scale, so that only the test side's q is kept for each n.
+    """
+
+    def __init__(self, model: Model, test: Side, counts: Ints, dtype: DTypeLike = np.float64):
+        self._psi = model.plda.psi[: model.plda.rank]
+        self._test_z = test.z.astype(dtype, copy=False)
+        self._counts = distinct(counts)
+        self._test_q = np.empty((len(self._counts), len(test)), dtype)
+
+        def fill(rows: slice) -> None:
+            for index, count in enumerate(self._counts):
+                self._test_q[index, rows] = probe_term(self._psi, test.z[rows], count)
+
+        list(parallel_map(fill, blocks(len(test), ROWS_PER_BLOCK)))
+
+    def matrix(self, enrol: Side) -> Floats:
+        u, q, kinds = self._enrol_factors(enrol)
+        scores: Floats = u @ self._test_z.T
+        scores += q[:, None]
+        scores += self._test_q[kinds] if len(self._counts) > 1 else self._test_q
+        return scores
+
+    def pairs(self, enrol: Side, enrol_rows: Ints, test_rows: Ints) -> Floats:
+        u, q, kinds = self._enrol_factors(enrol)
+        scores: Floats = q[enrol_rows] + self._test_q[kinds[enrol_rows], test_rows]
+        is_used = np.zeros(len(self._test_z), bool)
+        is_used[test_rows] = True
+        if np.count_nonzero(is_used) * (1 + len(u) * PRODUCT_COST) < len(scores):
+            columns, column_of = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[test_rows]
+            for part in blocks(len(columns), SCORES_PER_BLOCK // len(u)):
+                inside = (column_of >= part.start) & (column_of < part.stop)
+                products = u @ self._test_z[columns[part]].T
+                scores[inside] += products[enrol_rows[inside], column_of[inside] - part.start]
+        else:
+            for part in blocks(len(scores), VALUES_PER_GATHER // max(u.shape[1], 1)):
+                scores[part] += np.vecdot(u[enrol_rows[part]], self._test_z[test_rows[part]])
+        return scores
+
+    def _enrol_factors(self, enrol: Side) -> tuple[Floats, Floats, Ints]:
+        u = np.empty(enrol.z.shape, self._test_z.dtype)
+        q = np.empty(len(enrol), u.dtype)
+        for count, rows in blocks_by_count(enrol.counts):
+            z = enrol.z[rows]
+            u[rows] = z * cross_scale(self._psi, count) ** 2
+            q[rows] = enrol_term(self._psi, z, count)
+        return u, q, np.searchsorted(self._counts, enrol.counts)
+
+
+def score_sides(
+    model: Model, enrol: Side, test: Side, enrol_rows: ArrayLike, test_rows: ArrayLike
+) -> Floats:
+    """The LLR of enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
+    enrol_rows = as_integers(enrol_rows, "the enrolment rows", 0, len(enrol) - 1)
+    test_rows = as_integers(test_rows, "the test rows", 0, len(test) - 1)
+    if len(enrol_rows) != len(test_rows):
+        raise DaadaptError("each trial needs one enrolment row and one test row")
+    scorer = Scorer(model, test, enrol.counts)
+    scores = np.empty(len(enrol_rows))
+    row_blocks = list(blocks(len(enrol), ENROL_ROWS_PER_TRIAL_BLOCK))
+    # Small integers, which numpy sorts in linear time.
+    block_of = (enrol_rows // ENROL_ROWS_PER_TRIAL_BLOCK).astype(
+        np.min_scalar_type(len(row_blocks))
+    )
+    ends = np.cumsum(np.bincount(block_of, minlength=len(row_blocks)))
+    trial_blocks = np.split(np.argsort(block_of, kind="stable"), ends[:-1])
+
+    def fill(task: tuple[slice, Ints]) -> None:
+        rows, trials = task
+        local_rows = enrol_rows[trials] - rows.start
+        scores[trials] = scorer.pairs(enrol[rows], local_rows, test_rows[trials])
+
+    list(parallel_map(fill, zip(row_blocks, trial_blocks, strict=True)))
+    return scores
+
+
+def score_blocks(
+    model: Model, enrol: Side, test: Side, dtype: DTypeLike = np.float32
+) -> Iterator[Floats]:
+    """The enrol x test matrix of LLRs, as consecutive blocks of rows."""
+    scorer = Scorer(model, test, enrol.counts, dtype)
+    row_blocks = blocks(len(enrol), SCORES_PER_BLOCK // len(test))
+    return parallel_map(lambda rows: scorer.matrix(enrol[rows]), row_blocks)

@@ -1,0 +1,77 @@
+"""What the library accepts from a caller, as checked arrays."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from daadapt.arrays import Floats, Ints
+from daadapt.errors import DaadaptError
+
+Names: TypeAlias = Iterable[Hashable]
+
+LONGEST_VECTOR = 1e18  # its square, like that of its inverse, still fits in float32
+
+
+def as_vectors(vectors: ArrayLike, name: str = "the vectors") -> Floats:
+    """A (vectors, dimension) array of float32 or float64. A single vector becomes one row."""
+    array = _as_array(vectors, name)
+    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2) or not array.size:
+        raise DaadaptError(
+            f"{name} must be numbers with the shape (vectors, dimension), not {array.dtype} with "
+            f"the shape {array.shape}"
+        )
+    dtype = np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64
+    rows: Floats = np.atleast_2d(array).astype(dtype, copy=False)
+    if found := unusable_row(rows):
+        raise DaadaptError(f"row {found[0]} of {name} {found[1]}; leave it out")
+    return rows
+
+
+def unusable_row(rows: Floats) -> tuple[int, str] | None:
+    """The first row that cannot be an embedding, and its fault."""
+    with np.errstate(all="ignore"):
+        squares = np.vecdot(rows, rows)
+        usable = (squares > LONGEST_VECTOR**-2) & (squares < LONGEST_VECTOR**2)
+    if usable.all():
+        return None
+    index = int(np.argmin(usable))
+    if not np.isfinite(rows[index]).all():
+        return index, "holds NaN or infinity"
+    if not rows[index].any():
+        return index, "is all zeros"
+    return index, f"has a length outside {1 / LONGEST_VECTOR:g} to {LONGEST_VECTOR:g}"
+
+
+def as_labels(names: Names, count: int | None = None, what: str = "speakers") -> Ints:
+    """A number from 0 for each name, in order of first appearance; -1 for None, NaN and -1."""
+    try:
+        listed = (names.tolist() if hasattr(names, "tolist") else list(names))[:]
+        numbers: dict[Hashable, int] = {}
+        labels = [
+            -1 if name in (None, -1) or name != name else numbers.setdefault(name, len(numbers))
+            for name in listed
+        ]
+    except (TypeError, ValueError) as error:
+        raise DaadaptError(f"{what} must be one hashable value a vector ({error})") from error
+    if count is not None and len(labels) != count:
+        raise DaadaptError(f"there are {count} vectors but {len(labels)} {what}; give one each")
+    return np.array(labels, np.intp)
+
+
+def as_integers(values: ArrayLike, name: str, least: int, most: float = np.inf) -> Ints:
+    """A list of whole numbers within these limits."""
+    array = _as_array(values, name)
+    if array.ndim != 1 or not array.size or array.dtype.kind not in "iu":
+        raise DaadaptError(f"{name} must be a list of whole numbers")
+    if array.min() < least or array.max() > most:
+        raise DaadaptError(f"{name} must lie from {least} to {most}")
+    return array
+
+
+def _as_array(values: ArrayLike, name: str) -> np.ndarray[Any, Any]:
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DaadaptError(f"cannot make an array of {name}: {error}") from error
