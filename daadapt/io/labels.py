@@ -13,7 +13,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.ids import ABSENT, ranks, rows_of
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import create_table, open_table
-from daadapt.io.text.fields import line_error, read_text
+from daadapt.io.text.lines import line_error, read_rows
 
 _UTTERANCE_HEADING = re.compile(r"(utt(erance)?|seg(ment)?|file(name)?)s?[-_]?(ids?)?|id", re.I)
 _OTHER_HEADING = re.compile(
@@ -164,34 +164,29 @@ def _read_pairs(name: str) -> _Pairs:
 def _parse_pairs(stream: BinaryIO, name: str) -> _Pairs:
     heads: list[str] = []
     tails: list[str] = []
-    lines = []
+    lines: list[int] = []
     header: list[str] = []
     named: list[int] = []
-    for text in read_text(stream, name):
-        fields = text.split()
-        if not header and len(fields.lines):
-            header = fields.rows(1)[0]
-            named = _named_columns(header)
-            fields = fields.without_line(fields.lines[0] if named else 0)
-        if len(lone := np.flatnonzero(fields.widths == 1)):
-            raise fields.error(
-                lone[0], "only one field; each line needs an id and at least one more field"
-            )
-        words = np.array(fields.words(), object)
-        firsts = np.cumsum(fields.widths) - fields.widths
+    for line, row in read_rows(stream, name):
+        if not header:
+            header, named = row, _named_columns(row)
+            if named:
+                continue
         if named and len(header) > 2:
-            if len(ragged := np.flatnonzero(fields.widths != len(header))):
-                raise fields.error(ragged[0], f"give the {len(header)} fields of the header")
-            heads += words[firsts + named[0]].tolist()
-            tails += words[firsts + named[1]].tolist()
-            lines.append(fields.lines)
-        else:
-            heads += np.repeat(words[firsts], fields.widths - 1).tolist()
-            tails += np.delete(words, firsts).tolist()
-            lines.append(np.repeat(fields.lines, fields.widths - 1))
+            if len(row) != len(header):
+                raise line_error(name, line, f"give the {len(header)} fields of the header")
+            row = [row[column] for column in named]
+        head, *members = filter(None, row) if any(row) else [""]
+        if not members:
+            raise line_error(
+                name, line, "only one field; each line needs an id and at least one more field"
+            )
+        heads += [head] * len(members)
+        tails += members
+        lines += [line] * len(members)
     if not heads:
         raise DaadaptError(f"{name} is empty; check the step that wrote it")
-    return _Pairs(name, heads, tails, np.concatenate(lines))
+    return _Pairs(name, heads, tails, np.array(lines))
 
 
 def _named_columns(row: list[str]) -> list[int]:

@@ -17,6 +17,7 @@ from daadapt.io.text.trial_lists import (
     read_score_list,
     read_trial_list,
     write_scores,
+    write_trial_list,
 )
 from daadapt.threads import parallel_map
 
@@ -28,6 +29,7 @@ __all__ = [
     "read_trials",
     "scores_for",
     "write_scores",
+    "write_trial_list",
 ]
 
 log = logging.getLogger(__name__)

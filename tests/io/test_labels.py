@@ -10,7 +10,7 @@ from daadapt.io.labels import (
     read_two_labellings,
     write_labels,
 )
-from daadapt.io.text import fields
+from daadapt.io.text import lines
 
 pytest_plugins = ["tests.text_files"]
 
@@ -30,7 +30,7 @@ SPEAKERS = {"u1": "s1", "u2": "s1", "u3": "s2"}
     ],
 )
 def test_layouts(save, monkeypatch, text, known):
-    monkeypatch.setattr(fields, "BLOCK_BYTES", 12)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 12)
     assert read_labels(f"ark:{save(text)}", known) == SPEAKERS
 
 

@@ -1,4 +1,5 @@
 import gzip
+from decimal import Decimal
 
 import h5py
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from daadapt.errors import DaadaptError
 from daadapt.io.matrices import write_matrix
-from daadapt.io.text import fields
+from daadapt.io.text import lines
 from daadapt.io.trials import (
     Trials,
     _sorted_with_order,
@@ -168,7 +169,7 @@ def test_rows_of_shows_both_sides():
 
 @pytest.mark.parametrize("block_bytes", [200, 1 << 20])
 def test_join_equals_a_dictionary(save, rng, monkeypatch, block_bytes):
-    monkeypatch.setattr(fields, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block_bytes)
     ids = [f"{'é' * (n // 60)}id{n}" for n in range(1500)]  # longer and longer
     scores = {(ids[n // 4], ids[rng.integers(1500)]): round(rng.normal(), 6) for n in range(6000)}
     listed = list(scores)
@@ -184,7 +185,7 @@ def test_join_equals_a_dictionary(save, rng, monkeypatch, block_bytes):
 
 
 def test_line_numbers_run_across_blocks(save, monkeypatch):
-    monkeypatch.setattr(fields, "BLOCK_BYTES", 16)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 16)
     text = "\n" * 41 + "".join(f"a {n} 0.5\r\n" for n in range(50)) + "a b ?"
     with pytest.raises(DaadaptError, match="line 92:"):
         read_scores(save(text))
@@ -197,10 +198,20 @@ def test_sorting_with_and_without_room_for_the_index(rng, limit):
     assert ordered.tolist() == numbers[order].tolist() == sorted(numbers)
 
 
-def test_written_scores_equal_printf(tmp_path):
-    trials = Trials(["é", "long-name"], ["%s"], np.array([1, 0, 1]), np.zeros(3, int))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_written_scores_have_printfs_seven_digits(tmp_path, rng, dtype):
+    edges = [0, 1, 10, 0.5, 1e6, 1e7, 9999999.6, 0.99999996, 1e-4, 9.9999e-5, 1e30, 1e-30]
+    scores = np.r_[edges, rng.normal(size=20000) * 10.0 ** rng.integers(-20, 12, 20000)]
+    scores, zeros = scores.astype(dtype), np.zeros(len(scores), int)
+    write_scores(tmp_path / "scores", Trials(["a"], ["x"], zeros, zeros), scores)
+    written = (tmp_path / "scores").read_text().split()[2::3]
+    assert list(map(Decimal, written)) == [Decimal(f"{score:.7g}") for score in scores.tolist()]
+
+
+def test_ids_are_written_as_they_are(tmp_path):
+    trials = Trials(["é", "long-name"], ['%s,"'], np.array([1, 0, 1]), np.zeros(3, int))
     write_scores(tmp_path / "scores", trials, np.array([-1234.56789, 1e-7, 20]))
-    expected = "long-name %s -1234.568\né %s 1e-07\nlong-name %s 20\n"
+    expected = 'long-name %s," -1234.568\né %s," 1e-7\nlong-name %s," 20\n'
     assert (tmp_path / "scores").read_text("utf-8") == expected
 
 

@@ -1,17 +1,18 @@
 """Trial lists, keys and score lists as text, in the layouts that people have them in."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import SupportsIndex
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints, blocks
+from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import create_table
-from daadapt.io.text.columns import (
+from daadapt.io.text.columns import Column, Table, format_table, read_table
+from daadapt.io.text.roles import (
     Head,
     Layout,
     find_layout,
@@ -19,14 +20,9 @@ from daadapt.io.text.columns import (
     label_value,
     score_likeness,
 )
-from daadapt.io.text.decimals import padded_decimals
-from daadapt.io.text.tables import Table, read_table
-from daadapt.io.text.vocabulary import Column
-from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-_LINES_PER_WRITE = 1 << 14
 # A trial scored twice, in two blocks of a float32 product, differs by about this much.
 _SAME_SCORE = 1e-4
 
@@ -94,10 +90,11 @@ def read_score_list(name: Name) -> tuple[Trials, Floats]:
 
 def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None) -> None:
     """Kaldi's lines `enrol test`, with `target` or `nontarget` for a key."""
-    labels = np.array([b"", b" nontarget", b" target"])
-    codes = np.zeros(len(trials), np.int8) if is_target is None else is_target + np.int8(1)
+    columns = _id_columns(trials)
+    if is_target is not None:
+        columns.append(Column(["nontarget", "target"], is_target.astype(np.int8)))
     with create_table(name) as stream:
-        stream.writelines(_lines(trials, "", lambda block: labels.take(codes[block])))
+        stream.writelines(format_table(columns))
 
 
 def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
@@ -107,29 +104,15 @@ def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
 
 def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
     """Blocks of `enrol test score` lines, with seven significant digits as Kaldi writes them."""
-    return _lines(trials, " ", lambda block: padded_decimals(scores[block]))
+    return format_table(_id_columns(trials), scores)
 
 
-def _lines(trials: Trials, gap: str, last_column: Callable[[slice], np.ndarray]) -> Iterator[bytes]:
-    """Blocks of lines: both ids, then `gap` and the last column's zero-padded bytes."""
-    enrol_ids = np.array([f"{one} ".encode() for one in trials.enrol_ids], "S")
-    test_ids = np.array([f"{one}{gap}".encode() for one in trials.test_ids], "S")
-
-    def lines(block: slice) -> bytes:
-        columns = [
-            enrol_ids.take(trials.enrol[block]),
-            test_ids.take(trials.test[block]),
-            last_column(block),
-            np.full(block.stop - block.start, b"\n"),
-        ]
-        padded = np.hstack([column[:, None].view(np.uint8) for column in columns])
-        return padded.tobytes().translate(None, b"\0")
-
-    return parallel_map(lines, blocks(len(trials), _LINES_PER_WRITE))
+def _id_columns(trials: Trials) -> list[Column]:
+    return [Column(trials.enrol_ids, trials.enrol), Column(trials.test_ids, trials.test)]
 
 
 def _label_likeness(table: Table) -> list[int]:
-    return [label_likeness(map(bytes.decode, column.distinct)) for column in table.columns.values()]
+    return [label_likeness(column.values) for column in table.columns.values()]
 
 
 def _score_column(head: Head) -> int:

@@ -1,0 +1,138 @@
+"""Any text table as numbered lines of fields, in plain Python.
+
+Fields are separated by white space, or by a spreadsheet's commas, semicolons or tabs. Blank lines,
+and lines whose first field is a lone `#`, are skipped.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+
+from daadapt.errors import DaadaptError
+from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES
+
+Row: TypeAlias = tuple[int, list[str]]  # a line's number and its fields
+
+BLOCK_BYTES = 8 << 20
+_SAMPLE_LINES = 20
+_REMARK = re.compile(rb"^[ \t]*#(?:[ \t#].*)?$", re.MULTILINE)
+_CSV_LINE = re.compile(rb"[^\s,;]*+ *+([,;])(?: *+[^\s,;]*+ *+[,;])*+ *+[^\s,;]*+\s*")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A `delimiter` of " " means any white space. `width` is the first line's count of cells."""
+
+    delimiter: str = " "
+    quoted: bool = False
+    width: int = 0
+
+    def split(self, line: str) -> list[str]:
+        """A line's fields. A cell may be empty, and white space inside one becomes `_`."""
+        delimiter = self.delimiter
+        if delimiter == " " or (delimiter == "\t" and line.count("\t") + 1 != self.width):
+            if not self.quoted:
+                return line.split()
+            delimiter, line = " ", " ".join(line.split())
+        if self.quoted:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        else:
+            cells = line.split(delimiter)
+        return [as_field(cell) for cell in cells]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Whole lines of a table, not yet cut, so that threads can share that work."""
+
+    name: str
+    data: bytes
+    first_line: int
+    dialect: Dialect
+
+    def rows(self) -> Iterator[Row]:
+        for number, line in enumerate(map(bytes.decode, BytesIO(self.data)), self.first_line):
+            try:
+                fields = self.dialect.split(line)
+            except csv.Error as error:
+                raise line_error(self.name, number, str(error)) from error
+            if len(line) > MAX_ID_BYTES and max(map(len, fields), default=0) > MAX_ID_BYTES:
+                raise line_error(self.name, number, f"a field is over {MAX_ID_BYTES} bytes long")
+            if any(fields):
+                yield number, fields
+
+
+def read_rows(stream: BinaryIO, name: str) -> Iterator[Row]:
+    """The number and the fields of each line that has any."""
+    for text in read_text(stream, name):
+        yield from text.rows()
+
+
+def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
+    """The stream in blocks of whole lines, which end in a newline alone."""
+    line, dialect = 1, None
+    while data := stream.read(BLOCK_BYTES):
+        data = _plain(data + stream.readline(MAX_LINE_BYTES), name)
+        characters = np.frombuffer(data, np.uint8)
+        line_count = int(np.count_nonzero(characters == ord("\n")))
+        tab_count = np.count_nonzero(characters == ord("\t"))
+        if np.count_nonzero(characters < ord(" ")) > line_count + tab_count:
+            raise _not_text(name)
+        if len(data) - data.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
+            raise line_error(name, line + line_count - 1, f"over {MAX_LINE_BYTES >> 20} MB long")
+        if not data.isspace():
+            dialect = dialect or _dialect(data)
+            yield Text(name, data, line, dialect)
+        line += line_count
+
+
+def as_field(cell: str) -> str:
+    return "_".join(cell.split())
+
+
+def line_error(name: str, line: int, problem: str) -> DaadaptError:
+    return DaadaptError(f"{name}, line {line}: {problem}")
+
+
+def _dialect(data: bytes) -> Dialect:
+    """The first lines show a spreadsheet's habits; further on, an id may hold the same marks."""
+    lines = list(islice(filter(bytes.strip, BytesIO(data)), _SAMPLE_LINES))
+    quoted = any(line.count(b'"') > 1 for line in lines[:2])
+    lines = [re.sub(rb'"[^"]*"', b"cell", line) for line in lines]
+    # The second line decides if the headings have spaces.
+    for match in map(_CSV_LINE.fullmatch, lines[:2]):
+        if match and match[1] in lines[0]:
+            return Dialect(match[1].decode(), quoted)
+    width = lines[0].count(b"\t") + 1
+    if width > 2 and all(line.count(b"\t") + 1 == width for line in lines):
+        word_counts = {len(line.split()) for line in lines}
+        if len(word_counts) > 1 or word_counts == {width}:
+            return Dialect("\t", quoted, width)
+    return Dialect(" ", quoted)
+
+
+def _plain(data: bytes, name: str) -> bytes:
+    if not data.isascii():
+        try:
+            # Byte-order marks stand anywhere in files joined by `cat`.
+            data = re.sub(r"[^\S\x00-\x7f]|\ufeff", " ", data.decode()).encode()
+        except UnicodeDecodeError as error:
+            raise _not_text(name) from error
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"#" in data:
+        data = _REMARK.sub(b"", data)
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
+def _not_text(name: str) -> DaadaptError:
+    return DaadaptError(
+        f"{name} is not a table of UTF-8 text; check the order of the arguments, or save it as "
+        "UTF-8"
+    )
