@@ -2,11 +2,10 @@
 
 from dataclasses import fields
 
-import click
 import pytest
 
-from daadapt.cli.jobs.clustering import method_from
-from daadapt.cli.main import main
+from daadapt.cluster.settings import Ahc, Bottleneck
+from daadapt.io.option_files import option_lines, read_method
 from tests.conftest import ROOT
 
 CLUSTERERS = sorted(set(ROOT.glob("conf/*/*.conf")) - set(ROOT.glob("conf/*/train-plda.conf")))
@@ -41,9 +40,8 @@ def test_runs_through_its_verb(run, corpus, conf):
 
 @pytest.mark.parametrize("conf", CLUSTERERS, ids=lambda conf: conf.stem)
 def test_leaves_nothing_to_a_default(conf):
-    command = main.get_command(click.Context(main), verb_of(conf))
-    context = command.make_context("verb", ["--config", str(conf), "in", "out"])
-    pinned = {n for n in context.params if context.get_parameter_source(n).name == "COMMANDLINE"}
+    method = read_method(conf, Ahc if verb_of(conf) == "cluster-ahc" else Bottleneck)
+    pinned = {option[2:].replace("-", "_") for _, option, _ in option_lines(conf)}
     unused = {"nmi_threshold", *(("softmax_sign", "temperature") if "zeroth" in conf.name else ())}
-    assert {field.name for field in fields(method_from(context.params))} - unused <= pinned
+    assert {field.name for field in fields(method)} - unused <= pinned
     assert pinned & {"stop", "num_clusters"}

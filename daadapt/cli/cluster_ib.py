@@ -1,13 +1,24 @@
 """The `cluster-ib` verb."""
 
-import math
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from daadapt.cli.cluster_options import model_option, num_clusters_option, save_dendrogram_option
+from daadapt.cli.cluster_options import (
+    check_cluster_outputs,
+    model_option,
+    num_clusters_option,
+    save_dendrogram_option,
+    write_cut,
+)
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
+from daadapt.cluster.settings import Bottleneck, Relevance, SoftmaxSign, method_from
+from daadapt.errors import blaming
+
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
 
 SOFTMAX_OPTIONS = ("model", "temperature", "softmax_sign")
 CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "save_dendrogram")
@@ -19,26 +30,26 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
 @model_option
 @click.option(
     "--relevance",
-    type=click.Choice(["zeroth", "cosine", "plda-vector"]),
+    type=click.Choice([*map(str, Relevance)]),
     show_default="plda-vector with --model, else cosine",
     help="What the clusters should keep: the UBM's Gaussians, or each vector's likeness to all.",
 )
 @click.option(
     "--beta",
     type=Number(1e-6),
-    default=math.inf,
+    default=Bottleneck.beta,
     help="The weight of relevant information against compression. A low value favours giants.",
 )
 @click.option(
     "--temperature",
     type=Number(1e-3, 10),
-    default=0.5,
+    default=Bottleneck.temperature,
     help="Divides the cosine distances in the softmax.",
 )
 @click.option(
     "--softmax-sign",
-    type=click.Choice(["negative", "positive"]),
-    default="negative",
+    type=click.Choice([*map(str, SoftmaxSign)]),
+    default=str(Bottleneck.softmax_sign),
     help="The sign of the distance in the softmax. The paper prints positive, at temperature 1.",
 )
 @num_clusters_option
@@ -51,13 +62,13 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
 @click.option(
     "--nmi-threshold",
     type=Number(0, 1),
-    default=0.8,
+    default=Bottleneck.nmi_threshold,
     help="nmi: the share of the relevant information that the clusters keep.",
 )
 @click.option(
     "--refine-passes",
     type=click.IntRange(0),
-    default=0,
+    default=Bottleneck.refine_passes,
     help="Then move vectors between clusters (sequential IB), for at most this many passes.",
 )
 @save_dendrogram_option
@@ -68,7 +79,7 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
     help="The input is a dendrogram that this verb saved: only cut.",
 )
 @allow_commands_option
-def command(vectors: str, labels: str, **settings: Any) -> None:
+def command(vectors: "Source", labels: str, **settings: Any) -> None:
     """Cluster vectors into pseudo-speakers, by the agglomerative information bottleneck.
 
     LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
@@ -83,31 +94,28 @@ def command(vectors: str, labels: str, **settings: Any) -> None:
     settings["stop"] = settings["stop"] or ("nmi" if given("nmi_threshold") else "silhouette")
     _check_options(settings)
 
-    from functools import partial
-
-    from daadapt.cli.jobs.clustering import (
-        Recording,
-        cluster_whole,
-        method_from,
-        read_input,
-        read_saved,
-    )
-    from daadapt.cluster.ib.bottleneck import reopened
-    from daadapt.cluster.methods import cluster
+    from daadapt.cluster.methods import cluster, reopened
+    from daadapt.cluster.recordings import Recording
     from daadapt.cluster.stopping import Stop
+    from daadapt.io.dendrograms import read_dendrogram
     from daadapt.io.kaldi.posteriors import read_mean_posteriors
+    from daadapt.io.recordings import read_pool
 
+    check_cluster_outputs(labels, settings["save_dendrogram"])
+    method, name = method_from(Bottleneck, settings), os.fspath(vectors)
     if settings["from_dendrogram"]:
-        saved = read_saved(vectors)
-        ids, work = saved.ids, partial(reopened, saved.cluster(), settings["nmi_threshold"])
+        saved = read_dendrogram(vectors)
+        with blaming(name):
+            ids, clustering = saved.ids, reopened(saved.dendrogram, saved.counts, True, method)
     else:
-        if settings["relevance"] == "zeroth":
+        if method.relevance is Relevance.ZEROTH:
             data, model = read_mean_posteriors(vectors), None
         else:
-            data, model = read_input(vectors, settings["model"])
-        ids, work = data.ids, partial(cluster, method_from(settings), model, data.values)
+            data, model = read_pool(vectors, settings["model"])
+        with blaming(name):
+            ids, clustering = data.ids, cluster(method, model, data.values)
     stop = Stop(settings["num_clusters"], rule=settings["stop"])
-    cluster_whole(Recording(vectors, ids, work), stop, labels, settings["save_dendrogram"])
+    write_cut(Recording(name, ids, clustering), stop, labels, settings["save_dendrogram"])
 
 
 def _check_options(settings: dict[str, Any]) -> None:

@@ -1,12 +1,18 @@
 """`daadapt evaluate`: detection metrics of scores, or the quality of clusters."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
+from daadapt.errors import blaming
+from daadapt.evaluation.settings import NAMED_COSTS, Cost, Resampling, chosen_costs
+
+if TYPE_CHECKING:
+    from daadapt.evaluation.plots import Curves
+    from daadapt.io.streams.specifiers import Source
 
 _ERROR_COST = Number(1e-9, 1e9)
 
@@ -30,12 +36,16 @@ def _image_name(name: str) -> str:
     multiple=True,
     help="A target prior for the DCFs, besides 0.01 and 0.001. May be repeated.",
 )
-@click.option("--c-miss", type=_ERROR_COST, default=1.0, help="Cost of a miss, at every prior.")
-@click.option("--c-fa", type=_ERROR_COST, default=1.0, help="Cost of a false alarm, likewise.")
+@click.option(
+    "--c-miss", type=_ERROR_COST, default=Cost.c_miss, help="Cost of a miss, at every prior."
+)
+@click.option(
+    "--c-fa", type=_ERROR_COST, default=Cost.c_fa, help="Cost of a false alarm, likewise."
+)
 @click.option(
     "--cost",
     "cost_names",
-    type=click.Choice(["sre08", "sre10"], case_sensitive=False),
+    type=click.Choice(list(NAMED_COSTS), case_sensitive=False),
     multiple=True,
     help="Add the DCFs of a NIST evaluation. May be repeated.",
 )
@@ -58,9 +68,12 @@ def _image_name(name: str) -> str:
     help="The speakers of the key's ids, to resample.  [default: linked by target trials]",
 )
 @click.option(
-    "--confidence", type=Number(0.5, 1, max_open=True), default=0.95, help="Of the intervals."
+    "--confidence",
+    type=Number(0.5, 1, max_open=True),
+    default=Resampling.confidence,
+    help="Of the intervals.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Of the resampling.")
+@click.option("--seed", type=click.IntRange(0), default=Resampling.seed, help="Of the resampling.")
 @click.option(
     "--by",
     "headings",
@@ -80,7 +93,7 @@ def _image_name(name: str) -> str:
     "--bayes-plot", type=_image_name, metavar="IMAGE", help="Draw actual and minimum DCF by prior."
 )
 @allow_commands_option
-def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any) -> None:
+def command(scores: "Source", key: str, as_json: bool, clusters: bool, **options: Any) -> None:
     """Measure scores against a key, or clusters against speakers.
 
     SCORES is a list of `enrol test score` lines, or a matrix from score-matrix. KEY has lines
@@ -105,20 +118,64 @@ def command(scores: str, key: str, as_json: bool, clusters: bool, **options: Any
         reject(*options, because="with --clusters")
         report, table = _evaluate_clusters(scores, key)
     else:
-        from daadapt.cli.jobs.evaluate import Request, evaluate_scores
-
         if not options["draws"] and not options["compare"]:
             reject("utt2spk", "confidence", "seed", because="without --bootstrap or --compare")
-        report, table = evaluate_scores(Request(scores, key, **options))
+        report, table = _evaluate_scores(scores, key, options)
     click.echo(encode_json(report) if as_json else f"{table}\n", nl=False)
 
 
-def _evaluate_clusters(found_name: str, true_name: str) -> tuple[dict[str, Any], str]:
+def _evaluate_scores(
+    source: "Source", key: str, options: dict[str, Any]
+) -> tuple[dict[str, Any], str]:
+    from daadapt.evaluation.bootstrap import Bootstrap
+    from daadapt.evaluation.report import Evaluation
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.trial_groups import read_groupings, trial_speakers
+    from daadapt.io.trials import read_scored_key, scores_for
+
+    images = options["det_plot"], options["bayes_plot"]
+    check_outputs(*((image, Output.IMAGE) for image in images))
+    trials, scores, is_target = read_scored_key(source, key)
+    names, systems = [os.fspath(source)], [scores]
+    if options["compare"]:
+        names.append(os.fspath(options["compare"]))
+        systems.append(scores_for(trials, options["compare"], key))
+    groupings = read_groupings(
+        trials, key, options["headings"], options["by_enrol"], options["by_test"]
+    )
+    bootstrap = None
+    if options["draws"] or options["compare"]:
+        speakers = trial_speakers(trials, is_target, key, options["utt2spk"])
+        bootstrap = Bootstrap(*speakers, options["draws"] or Resampling.draws, options["seed"])
+    costs = chosen_costs(
+        options["priors"], options["c_miss"], options["c_fa"], options["cost_names"]
+    )
+    with blaming(key):
+        evaluation = Evaluation(costs, options["confidence"])
+        results = evaluation.report(systems, is_target, groupings, bootstrap)
+    if any(images):
+        from daadapt.evaluation.plots import curves_of
+
+        _write_plots(curves_of(names, systems, is_target, groupings), *images)
+    return results
+
+
+def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | None) -> None:
+    from daadapt.evaluation.plots import bayes_error_plot, det_plot, rendered
+    from daadapt.io.streams.files import open_output
+
+    for path, plot in [(det_image, det_plot), (bayes_image, bayes_error_plot)]:
+        if path:
+            with open_output(path) as stream:
+                stream.write(rendered(plot(curves), image_format=path.rpartition(".")[2]))
+
+
+def _evaluate_clusters(found_name: "Source", true_name: str) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.clustering import adjusted_rand, fragmentation, purity
     from daadapt.evaluation.report import aligned
     from daadapt.io.labels import read_two_labellings
 
-    found, true = read_two_labellings(found_name, true_name)
+    found, true = read_two_labellings(os.fspath(found_name), true_name)
     counts = {
         "utterances": len(found),
         "clusters": int(found.max()) + 1,

@@ -17,7 +17,7 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
-ROWS_PER_SCAN = 256
+ROWS_PER_SEARCH = 256
 RENEWED_TOGETHER = 64
 MOST_EVALUATED_TOGETHER = 32
 
@@ -44,10 +44,11 @@ def greedy_merges(costs: Costs, names: Ints) -> Iterator[Merge]:
     """The merges of the cheapest pair, until one cluster is left. Cluster i goes by `names[i]`."""
     queue, known_as = _Queue(costs, len(names)), names.tolist()
     with progress("comparing all pairs", len(names) ** 2) as advance:
-        scans = (np.arange(len(names))[rows] for rows in blocks(len(names), ROWS_PER_SCAN))
-        for found in parallel_map(queue.scan, scans):
+        batches = (np.arange(len(names))[rows] for rows in blocks(len(names), ROWS_PER_SEARCH))
+        for found in parallel_map(queue.search, batches):
             for partners in found:
-                advance(2 * queue.add(partners) + 1)
+                cluster = queue.add(partners)
+                advance((cluster + 1) ** 2 - cluster**2)
     with progress("merging", len(names)) as advance:
         for _ in range(len(names) - 1):
             older, younger, cost = queue.pop()
@@ -122,7 +123,7 @@ class _Queue:
         # For work in batches: each cluster's likely cost, and the floors that have been reached.
         self._guessed_costs, self._reached_floors = np.full((2, 2 * count), np.inf, np.float32)
 
-    def scan(self, clusters: Ints) -> list[_Partners]:
+    def search(self, clusters: Ints) -> list[_Partners]:
         return [_Partners(row, self._costs.list_length) for row in self._costs.bounds(clusters)]
 
     def add(self, partners: _Partners) -> int:

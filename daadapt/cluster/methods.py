@@ -4,10 +4,9 @@ clustering = cluster(Ahc(Linkage.WARD), model.recentred(vectors), vectors)
 labels = clustering.labels(Stop().count(clustering))
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache, partial
 
 from daadapt.arrays import Floats
 from daadapt.backend.factors import Factors
@@ -15,28 +14,17 @@ from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.calibration import Histogram
 from daadapt.cluster.average.linkage import average_linkage
-from daadapt.cluster.average.scan import Neighbours
+from daadapt.cluster.average.neighbours import Neighbours
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.ib.relevance import Bottleneck
-from daadapt.cluster.similarity import Similarity, chosen_similarity, similarity_factors
-from daadapt.cluster.stopping import Clustering, best_silhouette, calibrated_count
+from daadapt.cluster.ib.collapse import refuse_collapse
+from daadapt.cluster.likelihood import best_likelihood
+from daadapt.cluster.settings import Ahc, Bottleneck, Linkage, Method, Similarity
+from daadapt.cluster.silhouette import best_silhouette
+from daadapt.cluster.similarity import chosen_similarity, similarity_factors
+from daadapt.cluster.stopping import Clustering, calibrated_count, count_at_nmi
+from daadapt.errors import DaadaptError
 
-__all__ = ["Ahc", "Bottleneck", "Linkage", "Method", "cluster", "cluster_factors"]
-
-
-class Linkage(StrEnum):
-    AVERAGE = "average"  # score averaging (Garcia-Romero et al. 2014, section 3.1.2)
-    VECTOR_AVERAGE = "vector-average"  # i-vector averaging (the same, section 3.1.1)
-    WARD = "ward"  # on the similarity's u, at unit length
-
-
-@dataclass(frozen=True)
-class Ahc:
-    linkage: Linkage = Linkage.AVERAGE
-    similarity: Similarity | None = None  # None for the LLR if there is a model, else the cosine
-
-
-Method: TypeAlias = Ahc | Bottleneck
+__all__ = ["Ahc", "Bottleneck", "Linkage", "Method", "cluster", "cluster_factors", "reopened"]
 
 
 def cluster(method: Method, model: Model | None, vectors: Floats) -> Clustering:
@@ -49,27 +37,41 @@ def cluster(method: Method, model: Model | None, vectors: Floats) -> Clustering:
         clustering = _cluster_by_linkage(method, model, vectors)
     if model is None:
         return clustering
-
-    def most_likely() -> int:
-        from daadapt.cluster.likelihood import best_likelihood
-
-        return best_likelihood(clustering.dendrogram, model, vectors)
-
-    return replace(clustering, rules={**clustering.rules, "likelihood": most_likely})
+    return clustering.with_rules(
+        likelihood=lambda: best_likelihood(clustering.dendrogram, model, vectors)
+    )
 
 
-def cluster_factors(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Clustering:
+def cluster_factors(factors: Factors, shares: Iterable[Neighbours] | None = None) -> Clustering:
     """`average_linkage` with its stopping rules."""
-    return _with_rules(average_linkage(factors, scans), factors)
+    return _with_rules(partial(average_linkage, factors, shares), factors)
 
 
-def _with_rules(dendrogram: Dendrogram, factors: Factors) -> Clustering:
-    """The stopping rules of a dendrogram whose merge scores are on these factors' scale."""
+def reopened(
+    dendrogram: Dendrogram,
+    counts: Mapping[str, int],
+    has_costs: bool = False,
+    method: Method | None = None,
+) -> Clustering:
+    """A saved clustering. Its rules repeat the saved `counts`, unless `method` needs no vectors."""
+    rules = {rule: partial(int, count) for rule, count in counts.items()}
+    finish = refuse_collapse if "nmi" in counts else None  # only the bottleneck has that rule
+    clustering = Clustering(lambda: dendrogram, rules, finish, has_costs)
+    if not isinstance(method, Bottleneck):
+        return clustering
+    if "nmi" not in counts:
+        raise DaadaptError("cluster-ib did not make this dendrogram; cut it with cluster-ahc")
+    return clustering.with_rules(nmi=partial(count_at_nmi, dendrogram, method.nmi_threshold))
+
+
+def _with_rules(link: Callable[[], Dendrogram], factors: Factors) -> Clustering:
+    """The stopping rules of a linkage whose merge scores are on these factors' scale."""
+    link = cache(link)
     rules = {
-        "silhouette": lambda: best_silhouette(dendrogram, factors.u),
-        "calibration": lambda: calibrated_count(dendrogram, Histogram.of_pairs(factors)),
+        "silhouette": lambda: best_silhouette(link(), factors.u),
+        "calibration": lambda: calibrated_count(link, Histogram.of_pairs(factors)),
     }
-    return Clustering(dendrogram, rules)
+    return Clustering(link, rules)
 
 
 def _cluster_by_linkage(method: Ahc, model: Model | None, vectors: Floats) -> Clustering:
@@ -82,10 +84,10 @@ def _cluster_by_linkage(method: Ahc, model: Model | None, vectors: Floats) -> Cl
             from daadapt.cluster.vector_average.linkage import vector_average_linkage
 
             inputs = (model, vectors) if similarity is Similarity.PLDA else (None, factors.u)
-            return _with_rules(vector_average_linkage(*inputs), factors)
+            return _with_rules(partial(vector_average_linkage, *inputs), factors)
         case Linkage.WARD:
             from daadapt.cluster.ward import ward_linkage
 
-            tree = ward_linkage(with_length(factors.u))
-            rules = {"silhouette": lambda: best_silhouette(tree, factors.u)}
-            return Clustering(tree, rules, has_costs=True)
+            clustering = _with_rules(lambda: ward_linkage(with_length(factors.u)), factors)
+            rules = {"silhouette": clustering.rules["silhouette"]}
+            return replace(clustering, rules=rules, has_costs=True)

@@ -14,17 +14,54 @@ from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.order import value_order
 from daadapt.threads import parallel_map
 
-SAMPLE_SIZE = 512  # items whose silhouettes are averaged; each is compared with all items
 COSINES_PER_BLOCK = 1 << 22
 COSINES_IN_CACHE = 1 << 15
 LEAST_DISTANCE = 1e-5  # below this, a distance is float32's rounding of zero
+
+
+class Silhouette:
+    """The statistical settings of the silhouette rule."""
+
+    sample_size = 512  # items whose silhouettes are averaged; each is compared with all items
+    most_broad_groups = 10
+    valley_depth = 0.85  # the curve falls below this share of the second hill's height before it
+    # Noise makes a second hill too. So if the first is clear, or the set is small enough to have
+    # few speakers, the second must reach a multiple of its square: 0.06 after 0.2, 0.38 after 0.5.
+    clear_structure = 0.5
+    corpus_size = 500
+    second_hill_height = 1.5
+
+
+def best_silhouette(dendrogram: Dendrogram, points: Floats) -> int:
+    """The number of clusters at which the mean cosine silhouette peaks."""
+    return peak(silhouette_curve(dendrogram, points))
+
+
+def peak(curve: Floats) -> int:
+    """The count at which a silhouette curve peaks; 1 if no cut is better than none.
+
+    On real speech the curve often has two hills: a few broad groups, such as the genders, and
+    then the speakers. Too few clusters cost far more than too many, so the second hill wins
+    unless the first is strong.
+    """
+    top = int(curve.argmax())
+    if 0 < top < Silhouette.most_broad_groups:
+        later = curve[top:]
+        is_clear = curve[top] >= Silhouette.clear_structure or len(curve) < Silhouette.corpus_size
+        is_second_hill = (
+            (np.minimum.accumulate(later) < Silhouette.valley_depth * later)
+            & (later > (Silhouette.second_hill_height * curve[top] ** 2 if is_clear else 0))
+            & (np.arange(top, len(curve)) >= np.sqrt(len(curve)))
+        )
+        top += int(np.where(is_second_hill, later, -np.inf).argmax())
+    return top + 1
 
 
 def silhouette_curve(dendrogram: Dendrogram, points: Floats) -> Floats:
     """The mean silhouette with 1, 2, ... N clusters; 0 at both ends."""
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
     lengths[lengths == 0] = 1
-    sample = value_order(points)[:SAMPLE_SIZE]
+    sample = value_order(points)[: Silhouette.sample_size]
 
     def cosines(block: slice) -> Floats:
         products: Floats = with_length(points[sample[block]]) @ points.T

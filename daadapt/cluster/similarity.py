@@ -1,7 +1,5 @@
 """The similarities that average linkage can use."""
 
-from enum import StrEnum
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -14,14 +12,9 @@ from daadapt.backend.factors import (
     plda_vectors,
 )
 from daadapt.backend.model import Model
-from daadapt.cluster.average.linkage import working_dtype
+from daadapt.cluster.precision import working_dtype
+from daadapt.cluster.settings import Similarity
 from daadapt.errors import DaadaptError
-
-
-class Similarity(StrEnum):
-    PLDA = "plda"  # the model's LLR (Garcia-Romero et al. 2014)
-    COSINE = "cosine"  # of the vectors, after a model's preprocessing (Dey et al. 2016, system 1)
-    PLDA_VECTOR = "plda-vector"  # the cosine of the speaker factors (Dey et al. 2016, system 2)
 
 
 def chosen_similarity(name: str | None, model: Model | None) -> Similarity:

@@ -2,40 +2,48 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Ints
 from daadapt.calibration import Histogram, fit_tied_gaussians
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.silhouette import silhouette_curve
+from daadapt.cluster.settings import DEFAULT_RULE
 from daadapt.errors import DaadaptError
 
 log = logging.getLogger(__name__)
 
-MOST_BROAD_GROUPS = 10
-VALLEY_DEPTH = 0.85  # the curve falls below this share of the second hill's height before it
-# Noise makes a second hill too. So if the first is clear, or the set is small enough to have only
-# a few speakers, the second must reach a multiple of its square: 0.06 after 0.2, 0.38 after 0.5.
-CLEAR_STRUCTURE = 0.5
-CORPUS_SIZE = 500
-SECOND_HILL_HEIGHT = 1.5
-
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """A dendrogram and the stopping rules that apply to it, each giving a count when called."""
+    """A dendrogram and the stopping rules that apply to it, each giving a count when called.
 
-    dendrogram: Dendrogram
+    The merges are made when first needed, so a stop that cannot work is refused before that cost.
+    """
+
+    link: Callable[[], Dendrogram]  # cached by whoever makes it
     rules: Mapping[str, Callable[[], int]]
     finish: Callable[[Ints], Ints] | None = None  # refines a cut, or refuses it
     has_costs: bool = False  # merge scores are minus a cost, not on the scale of pairs' scores
+
+    @property
+    def dendrogram(self) -> Dendrogram:
+        return self.link if isinstance(self.link, Dendrogram) else self.link()
+
+    def with_rules(self, **rules: Callable[[], int]) -> Self:
+        return replace(self, rules={**self.rules, **rules})
 
     def labels(self, count: int) -> Ints:
         """Each item's cluster, numbered from 0."""
         labels = self.dendrogram.cut(count)
         return self.finish(labels) if self.finish else labels
+
+    def counts_to_save(self) -> dict[str, int]:
+        """The counts of the rules that never fail, for cutting again without the vectors."""
+        lasting = sorted({DEFAULT_RULE, "silhouette", "nmi"} & self.rules.keys())
+        return {rule: self.rules[rule]() for rule in lasting}
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,18 @@ class Stop:
 
     num_clusters: int | None = None
     threshold: float | None = None
-    rule: str = "silhouette"
+    rule: str = DEFAULT_RULE
+
+    @property
+    def is_rule(self) -> bool:
+        return self.num_clusters is None and self.threshold is None
+
+    def check_size(self, size: int) -> None:
+        if self.num_clusters is not None and self.num_clusters > size:
+            raise DaadaptError(
+                f"cannot make {self.num_clusters} clusters of {size} utterances; "
+                f"give --num-clusters {size} or less"
+            )
 
     def count(self, clustering: Clustering) -> int:
         if self.num_clusters is not None:
@@ -59,32 +78,7 @@ class Stop:
         return clustering.rules[self.rule]()
 
 
-def best_silhouette(dendrogram: Dendrogram, points: Floats) -> int:
-    """The number of clusters at which the mean cosine silhouette peaks."""
-    return peak(silhouette_curve(dendrogram, points))
-
-
-def peak(curve: Floats) -> int:
-    """The count at which a silhouette curve peaks; 1 if no cut is better than none.
-
-    On real speech the curve often has two hills: a few broad groups, such as the genders, and
-    then the speakers. Too few clusters cost far more than too many, so the second hill wins
-    unless the first is strong.
-    """
-    top = int(curve.argmax())
-    if 0 < top < MOST_BROAD_GROUPS:
-        later = curve[top:]
-        is_credible = curve[top] >= CLEAR_STRUCTURE or len(curve) < CORPUS_SIZE
-        is_second_hill = (
-            (np.minimum.accumulate(later) < VALLEY_DEPTH * later)
-            & (later > (SECOND_HILL_HEIGHT * curve[top] ** 2 if is_credible else 0))
-            & (np.arange(top, len(curve)) >= np.sqrt(len(curve)))
-        )
-        top += int(np.where(is_second_hill, later, -np.inf).argmax())
-    return top + 1
-
-
-def calibrated_count(dendrogram: Dendrogram, scores: Histogram) -> int:
+def calibrated_count(link: Callable[[], Dendrogram], scores: Histogram) -> int:
     """The count at LLR 0, by a calibration learned from the scores (Garcia-Romero et al. 2014)."""
     try:
         fit = fit_tied_gaussians(scores)
@@ -94,4 +88,10 @@ def calibrated_count(dendrogram: Dendrogram, scores: Histogram) -> int:
         ) from error
     threshold = fit.calibration.score_at(0)
     log.info("%.3g%% of pairs are targets; LLR 0 is at %.4g", 100 * fit.target_share, threshold)
-    return dendrogram.count_at(threshold)
+    return link().count_at(threshold)
+
+
+def count_at_nmi(dendrogram: Dendrogram, threshold: float) -> int:
+    """The fewest of the bottleneck's clusters that keep this share of the vectors' I(R; U)."""
+    kept = np.append(0, -dendrogram.scores[::-1]).cumsum()
+    return int((kept >= threshold * kept[-1]).argmax()) + 1

@@ -8,13 +8,13 @@ other's nearest can merge at once, and a cluster's nearest stays so until one of
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.average.linkage import working_dtype
 from daadapt.cluster.dendrogram import Dendrogram, cluster_names
+from daadapt.cluster.precision import working_dtype
 from daadapt.order import value_order
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
-ROWS_PER_BLOCK = 256
+ROWS_PER_SEARCH = 256
 SEARCHED_SHARE = 0.3
 
 
@@ -80,7 +80,7 @@ def _nearest(means: Floats, sizes: Floats, rows: Ints, rounding: float) -> tuple
             nearest[place] = best if costs[best] > rounding else (costs <= rounding).argmax()
         return nearest, least
 
-    nearest, least = zip(*parallel_map(search, blocks(len(rows), ROWS_PER_BLOCK)), strict=True)
+    nearest, least = zip(*parallel_map(search, blocks(len(rows), ROWS_PER_SEARCH)), strict=True)
     return np.concatenate(nearest), np.concatenate(least)
 
 

@@ -1,17 +1,19 @@
 """Resampling speakers. Trials that share a speaker are dependent, so trials cannot be resampled."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
+from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import SortedScores, Tally
+from daadapt.evaluation.settings import Resampling
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
-# With fewer speakers in the target trials, too few resamples differ for an interval to hold.
-MIN_SPEAKERS = 5
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,22 @@ class Bootstrap:
 
     enrol: Ints
     test: Ints
-    draws: int = 1000
-    seed: int = 0
+    draws: int = Resampling.draws
+    seed: int = Resampling.seed
 
     def of_trials(self, rows: Ints) -> "Bootstrap":
         return Bootstrap(self.enrol[rows], self.test[rows], self.draws, self.seed)
 
     def target_speakers(self, is_target: Bools) -> int:
         return len(np.unique(self.enrol[is_target]))
+
+    def require_speakers(self, is_target: Bools) -> None:
+        if self.target_speakers(is_target) < Resampling.min_speakers:
+            raise DaadaptError(
+                f"the target trials have fewer than {Resampling.min_speakers} speakers, too few "
+                "to resample; if there are more, name them with --utt2spk"
+            )
+        log.info("resampling %d speakers", max(self.enrol.max(), self.test.max()) + 1)
 
     def replicate(
         self,

@@ -4,7 +4,6 @@ Tied scores are never split: they move the ROC along a diagonal. Actual costs an
 scores as natural-log likelihood ratios.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,28 +11,9 @@ import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
+from daadapt.evaluation.settings import Cost, bayes_threshold
 
-
-@dataclass(frozen=True)
-class Cost:
-    """An operating point: the prior of a target, and the cost of each kind of error."""
-
-    p_target: float
-    c_miss: float = 1.0
-    c_fa: float = 1.0
-
-    @property
-    def threshold(self) -> float:
-        """Bayes' threshold on the log-likelihood ratio."""
-        return math.log(self.c_fa / self.c_miss) + bayes_threshold(self.p_target)
-
-    def normalised(self, p_miss: Floats, p_fa: Floats) -> Floats:
-        """The expected cost, over that of the better fixed decision."""
-        miss, false_alarm = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
-        return (miss * p_miss + false_alarm * p_fa) / min(miss, false_alarm)
-
-
-NAMED_COSTS = {"sre08": Cost(0.01, c_miss=10.0), "sre10": Cost(0.001)}
+__all__ = ["Cost", "Roc", "SortedScores", "Tally", "bayes_threshold", "softplus"]
 
 
 @dataclass(frozen=True)
@@ -154,11 +134,6 @@ class Tally:
             targets[rejected_targets] / targets[-1],
             (others[-1] - others[rejected_others]) / others[-1],
         )
-
-
-def bayes_threshold(prior: float) -> float:
-    """The LLR above which accepting is the better decision, when both errors cost the same."""
-    return math.log(1 - prior) - math.log(prior)
 
 
 def softplus(values: Floats) -> Floats:

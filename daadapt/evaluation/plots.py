@@ -1,5 +1,6 @@
 """DET and Bayes-error plots. Labels are drawn as typed: `$` and `_` mean nothing in them."""
 
+import logging
 from collections.abc import Sequence
 from io import BytesIO
 
@@ -9,14 +10,40 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.special import expit, ndtr, ndtri
 
-from daadapt.arrays import Floats
-from daadapt.evaluation.detection import Cost, Roc, Tally
+from daadapt.arrays import Bools, Floats, Ints
+from daadapt.evaluation.detection import Roc, SortedScores, Tally
+from daadapt.evaluation.report import Groupings
+from daadapt.evaluation.settings import Cost
+
+log = logging.getLogger(__name__)
 
 Curves = Sequence[tuple[str, Tally]]
 
+MAX_CURVES = 10  # as many as there are colours
 _DET_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90])
 _LOG_ODDS = np.linspace(-10, 5, 301)
 _GREY = "0.55"
+
+
+def curves_of(
+    names: Sequence[str], systems: Sequence[Floats], is_target: Bools, groupings: Groupings
+) -> Curves:
+    """One curve for each named system, over all the trials and in each condition."""
+    conditions = {
+        f", {grouping} = {value}": rows
+        for grouping, groups in groupings.items()
+        for value, rows in groups.items()
+        if 0 < is_target[rows].sum() < len(rows)
+    }
+    if (1 + len(conditions)) * len(systems) > MAX_CURVES:
+        log.warning("too many conditions to tell apart in a plot; drawing the pooled trials only")
+        conditions = {}
+    subsets: dict[str, Ints | slice] = {"": slice(None), **conditions}
+    return [
+        (f"{name}{subset}", SortedScores.split(scores[rows], is_target[rows]).tally())
+        for subset, rows in subsets.items()
+        for name, scores in zip(names, systems, strict=True)
+    ]
 
 
 def det_plot(curves: Curves) -> Figure:

@@ -1,14 +1,17 @@
 """Every detection metric of one or two systems, with intervals, as a table or as JSON's dicts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
-from daadapt.evaluation.bootstrap import MIN_SPEAKERS, Bootstrap, corrected
-from daadapt.evaluation.detection import Cost, SortedScores, Tally
+from daadapt.evaluation.bootstrap import Bootstrap, corrected
+from daadapt.evaluation.detection import SortedScores, Tally
+from daadapt.evaluation.settings import Cost, Resampling
+
+Groupings = dict[str, dict[str, Ints]]  # for each way to group trials, each condition's rows
 
 _TITLES = {
     "eer_percent": "EER %",
@@ -41,7 +44,7 @@ class Evaluation:
     """What to measure: the costs, by name, and the confidence of the intervals."""
 
     costs: Mapping[str, Cost]
-    confidence: float = 0.95
+    confidence: float = Resampling.confidence
 
     def run(
         self, systems: Sequence[Floats], is_target: Bools, bootstrap: Bootstrap | None = None
@@ -53,7 +56,8 @@ class Evaluation:
             return Result(*counts)
         tallies = (SortedScores.split(scores, is_target).tally() for scores in systems)
         values = _with_difference(np.array([self._measure(tally) for tally in tallies]))
-        if not bootstrap or (speakers := bootstrap.target_speakers(is_target)) < MIN_SPEAKERS:
+        speakers = bootstrap.target_speakers(is_target) if bootstrap else 0
+        if not bootstrap or speakers < Resampling.min_speakers:
             return Result(*counts, values)
         draws = _with_difference(bootstrap.replicate(systems, is_target, self._measure))
         draws = corrected(draws, values, speakers, self.confidence)
@@ -65,12 +69,29 @@ class Evaluation:
         p_values = _two_sided_p(draws[:, -1]) if len(systems) > 1 else None
         return Result(*counts, values, intervals, p_values)
 
-    def run_on(
-        self, rows: Ints, systems: Sequence[Floats], is_target: Bools, bootstrap: Bootstrap | None
-    ) -> Result:
-        """`run` on some of the trials."""
-        resampling = bootstrap.of_trials(rows) if bootstrap else None
-        return self.run([scores[rows] for scores in systems], is_target[rows], resampling)
+    def report(
+        self,
+        systems: Sequence[Floats],
+        is_target: Bools,
+        groupings: Groupings,
+        bootstrap: Bootstrap | None = None,
+    ) -> tuple[dict[str, Any], str]:
+        """The results on all trials and in each condition: for JSON, and as text."""
+        if bootstrap:
+            bootstrap.require_speakers(is_target)
+        pooled = self.run(systems, is_target, bootstrap)
+        report, tables = self.as_dict(pooled), [self.as_table(pooled)]
+        report["costs"] = {name: asdict(cost) for name, cost in self.costs.items()}
+        if bootstrap:
+            report["bootstrap"] = {"draws": bootstrap.draws, "confidence": self.confidence}
+        for grouping, groups in groupings.items():
+            results = report.setdefault("conditions", {}).setdefault(grouping, {})
+            for value, rows in groups.items():
+                resampling = bootstrap.of_trials(rows) if bootstrap else None
+                result = self.run([one[rows] for one in systems], is_target[rows], resampling)
+                results[value] = self.as_dict(result)
+                tables.append(f"{grouping} = {value}: {self.as_table(result)}")
+        return report, "\n\n".join(tables)
 
     def as_dict(self, result: Result) -> dict[str, Any]:
         report: dict[str, Any] = {"targets": result.targets, "nontargets": result.nontargets}

@@ -149,11 +149,20 @@ def test_the_calibration_stop_on_gaussian_scores(cluster, run, rng, tmp_path):
     assert same(cluster("--scores", "--calibration=map.json", "matrix.h5"), truth)
 
 
-def test_a_degenerate_calibration_is_refused(cluster, fails, rng, tmp_path):
+def test_a_degenerate_calibration_is_refused_before_merging(
+    cluster, fails, rng, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("daadapt.cluster.methods.average_linkage", lambda *_: pytest.fail("merged"))
     write_set(tmp_path / "v", rng.normal(size=(200, 300)))
     message = fails("cluster-ahc", "--stop=calibration", "v/vectors.ark", "labels")
     assert "v/vectors.ark: cannot stop by calibration" in message
     assert not (tmp_path / "labels").exists()
+
+
+def test_a_refused_stop_keeps_the_dendrogram(cluster, fails, rng, tmp_path):
+    write_set(tmp_path / "v", rng.normal(size=(200, 300)))
+    fails("cluster-ahc", "--stop=calibration", "--save-dendrogram=tree.h5", "v/vectors.ark", "-")
+    assert cluster("--from-dendrogram", "tree.h5") == cluster("v/vectors.ark")
 
 
 def test_a_saved_dendrogram_cuts_as_the_vectors_do(cluster, fails):

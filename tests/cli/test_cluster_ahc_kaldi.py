@@ -62,7 +62,7 @@ def test_a_score_at_the_threshold_merges(run):
     Path("one.ark").write_text("rec_c [\n 0 0.7\n 0.7 0 ]\n")
     result = run("cluster-ahc", "--threshold=0.7", "ark:one.ark", "ark:reco2utt", "ark,t:-")
     assert result.stdout.split()[1::2] == ["1", "1"]
-    assert "3 recordings of ark:reco2utt are not in ark:one.ark" in result.stderr
+    assert "3 recordings of ark:reco2utt are not in one.ark" in result.stderr
 
 
 def test_the_default_stop_works_on_each_recording(run):

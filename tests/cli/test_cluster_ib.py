@@ -1,9 +1,6 @@
 import numpy as np
 import pytest
 
-from daadapt.cli.cluster_ib import command
-from daadapt.cli.jobs.clustering import method_from
-from daadapt.cluster.methods import Bottleneck
 from daadapt.evaluation.clustering import adjusted_rand
 from daadapt.io.labels import read_labels
 from daadapt.io.vectors import read_vectors
@@ -21,10 +18,6 @@ def clear(rng, tmp_path):
     labels = np.arange(96) % 12
     write_set(tmp_path, rng.normal(size=(12, 30))[labels] + 0.3 * rng.normal(size=(96, 30)))
     return tmp_path / "vectors.ark", labels
-
-
-def test_the_verb_and_the_library_have_the_same_defaults():
-    assert method_from(command.make_context("cluster-ib", ["in", "out"]).params) == Bottleneck()
 
 
 @pytest.mark.parametrize("options", [[], ["--num-clusters=12", "--refine-passes=2"]])
@@ -67,11 +60,13 @@ def test_frame_posteriors_are_averaged(run, tmp_path):
     assert done.stdout == "a 1\nb 2\nc 1\nd 2\n"
 
 
-def test_a_collapse_is_an_error_and_writes_nothing(fails, rng, tmp_path):
+def test_a_collapse_is_an_error_that_keeps_only_the_dendrogram(run, fails, rng, tmp_path):
     write_set(tmp_path, speakers(rng, 150, 40)[0])
     vectors, labels = tmp_path / "vectors.ark", tmp_path / "labels"
-    assert "--beta inf" in fails("cluster-ib", "--beta=10", "--num-clusters=20", vectors, labels)
+    options = "--beta=10", "--num-clusters=20", "--save-dendrogram", tmp_path / "tree.h5"
+    assert "--beta inf" in fails("cluster-ib", *options, vectors, labels)
     assert not labels.exists()
+    run("cluster-ib", "--from-dendrogram", "--num-clusters=150", tmp_path / "tree.h5", labels)
 
 
 def test_too_many_vectors_are_refused_with_the_size(fails, clear, monkeypatch):

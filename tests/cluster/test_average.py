@@ -6,9 +6,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
 from daadapt.backend.factors import Factors, cosine_factors
-from daadapt.cluster.average import graph, scan, shortening
+from daadapt.cluster.average import graph, neighbours, shortening
 from daadapt.cluster.average import linkage as average
-from daadapt.cluster.average.linkage import average_linkage, scan_share
+from daadapt.cluster.average.linkage import average_linkage, search_share
 from daadapt.errors import DaadaptError
 
 
@@ -27,9 +27,9 @@ def shrink_limits(monkeypatch):
     """So that a few hundred points meet every tile shape and every kind of round."""
     monkeypatch.setattr(average, "DENSE_CLUSTERS", 20)
     monkeypatch.setattr(average, "LEADING_CLUSTERS", 16)
-    monkeypatch.setattr(scan, "TILE", 96)
-    monkeypatch.setattr(scan, "ROWS_PER_RESCAN", 32)
-    monkeypatch.setattr(scan, "RUN_ALONG_MEMORY", 32)
+    monkeypatch.setattr(neighbours, "TILE", 96)
+    monkeypatch.setattr(neighbours, "ROWS_PER_REFRESH", 32)
+    monkeypatch.setattr(neighbours, "RUN_ALONG_MEMORY", 32)
     monkeypatch.setattr(average, "SLOW_ROUND", 4)
     monkeypatch.setattr(graph, "CLUSTERS_PER_NEIGHBOUR", 8)
     monkeypatch.setattr(shortening, "LEAST_POINTS", 30)
@@ -112,7 +112,7 @@ def test_equals_scipy_at_the_real_limits(rng):
 
 
 @pytest.mark.parametrize("excess", [0.25, 5, 1e9])
-def test_however_short_the_scanned_points_the_merges_are_exact(
+def test_however_short_the_searched_points_the_merges_are_exact(
     excess, rng, graph_path, monkeypatch
 ):
     monkeypatch.setattr(shortening, "EXCESS", excess)
@@ -172,9 +172,9 @@ def test_input_order_changes_nothing(kind, rng, either_path):
 
 @pytest.mark.parametrize("kind", ["fading dimensions", "whole numbers", "one vector many times"])
 @pytest.mark.parametrize("num_jobs", [1, 4, 40])
-def test_a_split_scan_gives_the_same_merges(kind, num_jobs, rng, graph_path):
+def test_a_split_search_gives_the_same_merges(kind, num_jobs, rng, graph_path):
     factors = make(kind, rng)
-    parts = [scan_share(factors, job, num_jobs) for job in range(num_jobs)]
+    parts = [search_share(factors, job, num_jobs) for job in range(num_jobs)]
     whole, split = average_linkage(factors), average_linkage(factors, parts)
     np.testing.assert_array_equal(whole.merges, split.merges)
     np.testing.assert_array_equal(whole.scores, split.scores)
@@ -184,7 +184,7 @@ def test_a_split_scan_gives_the_same_merges(kind, num_jobs, rng, graph_path):
 def test_memory_is_far_below_that_of_the_pairs(kind, rng, monkeypatch):
     monkeypatch.setattr(average, "DENSE_CLUSTERS", 400)
     monkeypatch.setattr(average, "LEADING_CLUSTERS", 400)
-    monkeypatch.setattr(scan, "TILE", 256)
+    monkeypatch.setattr(neighbours, "TILE", 256)
     monkeypatch.setattr("daadapt.threads.thread_count", lambda: 1)
     factors = make(kind, rng, 5000)
     tracemalloc.start()

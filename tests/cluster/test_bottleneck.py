@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from daadapt.backend.model import Model
-from daadapt.cluster.average import linkage as average
 from daadapt.cluster.ib import losses
-from daadapt.cluster.ib.bottleneck import cluster_by_bottleneck, count_at_nmi, refuse_collapse
-from daadapt.cluster.ib.relevance import Bottleneck, relevance_rows
+from daadapt.cluster.ib.bottleneck import cluster_by_bottleneck
+from daadapt.cluster.ib.collapse import refuse_collapse
+from daadapt.cluster.ib.relevance import relevance_rows
 from daadapt.cluster.ib.sequential import refined
+from daadapt.cluster.settings import Bottleneck
+from daadapt.cluster.stopping import count_at_nmi
 from daadapt.errors import DaadaptError
 from tests.cluster.naive import (
     assert_greedy,
@@ -80,7 +82,7 @@ def test_plda_vectors_are_the_speaker_factors(rng):
 def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = speakers(rng, 400, 30)
     double = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
-    monkeypatch.setattr(average, "DENSE_CLUSTERS", 0)
+    monkeypatch.setattr("daadapt.cluster.precision.MOST_VECTORS_IN_FLOAT64", 0)
     assert relevance_rows(Bottleneck(), None, vectors).points.dtype == np.float32
     single = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
     np.testing.assert_allclose(single.scores, double.scores, rtol=1e-4)
@@ -130,4 +132,4 @@ def test_a_talkative_speaker_is_not_a_giant(sizes):
 
 def test_a_runaway_is_stopped_early(rng):
     with pytest.raises(DaadaptError, match="the first 199 merges"):
-        cluster_by_bottleneck(Bottleneck(beta=10), None, speakers(rng, 450, 40)[0])
+        cluster_by_bottleneck(Bottleneck(beta=10), None, speakers(rng, 450, 40)[0]).labels(1)

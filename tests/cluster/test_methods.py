@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from daadapt.backend.model import Model, Plda
-from daadapt.cli.jobs.clustering import method_from
 from daadapt.cluster.methods import Ahc, Bottleneck, Linkage, cluster
-from daadapt.cluster.similarity import Similarity
+from daadapt.cluster.settings import Similarity
 from daadapt.cluster.stopping import Stop
+from daadapt.errors import DaadaptError
 from daadapt.evaluation.clustering import adjusted_rand
+from daadapt.io.option_files import read_method
 from tests.synthetic import draw
 
 MODEL = Model(Plda(np.zeros(30), np.eye(30), np.full(30, 8.0)))
@@ -37,6 +38,14 @@ def test_a_few_equal_vectors(method, count):
     assert "likelihood" not in clustering.rules
 
 
-def test_method_from_a_verbs_options():
-    assert method_from({"linkage": "ward", "stop": "silhouette"}) == Ahc(Linkage.WARD)
-    assert method_from({"relevance": None, "beta": 5.0, "model": "m"}) == Bottleneck(beta=5.0)
+def test_a_method_from_an_option_file(tmp_path):
+    conf = tmp_path / "conf"
+    conf.write_bytes(b"\xef\xbb\xbf--Beta 5  # low\r\n\r\n--refine_passes='2'\r\n--stop=nmi")
+    assert read_method(conf, Bottleneck) == Bottleneck(beta=5.0, refine_passes=2)
+
+
+@pytest.mark.parametrize("line", ["--linkage=ward", "--beta=high", "--temperature=0", "--beta"])
+def test_a_wrong_option_file_is_refused(tmp_path, line):
+    (tmp_path / "conf").write_text(line)
+    with pytest.raises(DaadaptError, match="conf"):
+        read_method(tmp_path / "conf", Bottleneck)

@@ -5,8 +5,7 @@ from sklearn.metrics import silhouette_samples, silhouette_score
 from daadapt.backend.factors import Factors, cosine_factors
 from daadapt.cluster.average.linkage import average_linkage
 from daadapt.cluster.average.precomputed import cluster_matrix
-from daadapt.cluster.silhouette import SAMPLE_SIZE, silhouette_curve, silhouettes
-from daadapt.cluster.stopping import best_silhouette
+from daadapt.cluster.silhouette import Silhouette, best_silhouette, silhouette_curve, silhouettes
 
 
 def speakers(rng, count, each, noise=0.6, dim=40):
@@ -50,7 +49,7 @@ def test_copies_of_one_vector_are_one_cluster(count, rng):
 
 
 def test_the_sample_does_not_depend_on_input_order(rng):
-    points = speakers(rng, SAMPLE_SIZE // 2, 4, noise=2)
+    points = speakers(rng, Silhouette.sample_size // 2, 4, noise=2)
     curves = [
         silhouette_curve(average_linkage(cosine_factors(rows)), rows)
         for rows in (points, rng.permutation(points))

@@ -6,7 +6,6 @@ import pytest
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise, Subtract, with_length
-from daadapt.cluster.average import linkage as average
 from daadapt.cluster.vector_average import linkage as vector_average
 from daadapt.cluster.vector_average.linkage import vector_average_linkage
 from tests.cluster.naive import assert_greedy, speakers
@@ -61,7 +60,7 @@ def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = draw(rng, plda, [8] * 50)
     model = Model(replace(plda, mean=np.zeros(30)), (Subtract(plda.mean), LengthNormalise(6.0)))
     double = vector_average_linkage(model, vectors)
-    monkeypatch.setattr(average, "DENSE_CLUSTERS", 0)
+    monkeypatch.setattr("daadapt.cluster.precision.MOST_VECTORS_IN_FLOAT64", 0)
     single = vector_average_linkage(model, vectors)
     np.testing.assert_array_equal(single.merges, double.merges)
     np.testing.assert_allclose(single.scores, double.scores, atol=1e-3)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
-from daadapt.cluster.average.scan import NEIGHBOURS, Neighbours, scan_pairs, scan_rows
+from daadapt.cluster.average.neighbours import NEIGHBOURS, Neighbours, search_pairs, search_rows
 from daadapt.cluster.average.shortening import shortened
 from daadapt.cluster.dendrogram import cluster_names
 from daadapt.threads import parallel_map
 
 ROUNDING = 4 * float(np.finfo(np.float32).eps)  # of a score, relative to the size of its terms
-ROWS_PER_BLOCK = 4096
+ROWS_PER_THREAD = 4096
 ROWS_IN_CACHE = 256
 CLUSTERS_PER_NEIGHBOUR = 2000
 MOST_NEIGHBOURS = 32
@@ -26,7 +26,7 @@ class ClusterGraph:
     """
 
     def __init__(self, points: Floats, neighbours: Neighbours) -> None:
-        """Takes over `points`, and overwrites them. `neighbours` is a scan of all their pairs."""
+        """Takes over `points`, and overwrites them. `neighbours` is a search of all their pairs."""
         self.means = points
         self.names = np.arange(len(points))  # the point that each cluster goes by
         self.sizes = np.ones(len(points))
@@ -82,18 +82,18 @@ class ClusterGraph:
         kept, edge = np.unique(first[chosen], return_index=True)  # an edge may be held twice
         return np.column_stack([kept, second[chosen][edge]]), needed[kept]
 
-    def rescan(self, rows: Ints) -> None:
+    def refresh(self, rows: Ints) -> None:
         """Find these clusters' best neighbours afresh, which makes their bounds tight."""
         edges = [(self.first, self.second, self.scores)]
-        for found in scan_rows(self.means, rows, self._list_length()):
+        for found in search_rows(self.means, rows, self._list_length()):
             kept = found.entries > -np.inf
             own, others = self._bound(found, kept)
             edges.append((np.minimum(own, others), np.maximum(own, others), found.scores[kept]))
         self._set_edges(edges)
 
-    def rescan_all(self) -> None:
-        """`rescan` for every cluster, at under half the cost, but with bounds not quite tight."""
-        self._watch_all(scan_pairs(shortened(self.means), length=self._list_length()))
+    def refresh_all(self) -> None:
+        """`refresh` for every cluster, at under half the cost, but with bounds not quite tight."""
+        self._watch_all(search_pairs(shortened(self.means), length=self._list_length()))
 
     def merge(self, merges: Ints) -> None:
         """Apply (kept, absorbed) merges. The surviving clusters keep their order and move up."""
@@ -121,13 +121,13 @@ class ClusterGraph:
         self._set_edges([untouched, rescored])
 
     def _list_length(self) -> int:
-        """Longer lists cost linear time and put off the next scan, which costs quadratic time."""
+        """Longer lists cost linear time and put off the next search, which costs quadratic time."""
         return int(np.clip(len(self) // CLUSTERS_PER_NEIGHBOUR, NEIGHBOURS, MOST_NEIGHBOURS))
 
     def _average(self, parts: Ints, unions: Ints) -> None:
         """Put each union's mean, size and bound in the place of the part that it goes by."""
         parts = parts[np.argsort(unions[parts], kind="stable")]
-        cuts = np.searchsorted(unions[parts], unions[parts[ROWS_PER_BLOCK::ROWS_PER_BLOCK]])
+        cuts = np.searchsorted(unions[parts], unions[parts[ROWS_PER_THREAD::ROWS_PER_THREAD]])
         for rows in np.split(parts, cuts):
             terms = np.column_stack([self.means[rows], self.bounds[rows]]) * self.sizes[rows, None]
             kept, _, sums = sum_by_label(terms, unions[rows])
@@ -147,13 +147,13 @@ class ClusterGraph:
                     left[:, -2] + right[:, -2]
                 )
 
-        list(parallel_map(fill, blocks(len(first), ROWS_PER_BLOCK)))
+        list(parallel_map(fill, blocks(len(first), ROWS_PER_THREAD)))
         return scores
 
     def _watch_all(self, found: Neighbours) -> None:
-        """Start afresh from a scan of all pairs, whose scores may be too high but never too low."""
+        """Start afresh from a search of all pairs, whose scores may be too high, never too low."""
         ceilings = found.scores
-        # Which of several tied points entered a list depends on how the scan was split up.
+        # Which of several tied points entered a list depends on how the search was split up.
         first, second = _distinct_pairs(*self._bound(found, ceilings > ceilings[:, :1]))
         self._set_edges([self._needed_edges(first, second)])
 

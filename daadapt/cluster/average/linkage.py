@@ -7,15 +7,14 @@ clusters that are each other's best can merge at any time, and the result is the
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
 from daadapt.backend.factors import Factors
 from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
-from daadapt.cluster.average.graph import ROWS_PER_BLOCK, ClusterGraph
-from daadapt.cluster.average.scan import Neighbours, scan_pairs
+from daadapt.cluster.average.graph import ROWS_PER_THREAD, ClusterGraph
+from daadapt.cluster.average.neighbours import Neighbours, search_pairs
 from daadapt.cluster.average.shortening import shortened
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.errors import DaadaptError
@@ -24,29 +23,25 @@ from daadapt.progress import progress
 
 log = logging.getLogger(__name__)
 
+# These affect only the speed, never the merges.
 DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
 LEADING_CLUSTERS = 1000  # those whose matrix is tried when rounds stall
 SLOW_ROUND = 100  # a round of mutual pairs that merges fewer needs help
-PAID_OFF = 0.85  # all pairs are scanned again only after the clusters have fallen to this share
-RESCAN_SHARE = 1 / 8  # of all clusters, the most that are rescanned at once
+PAID_OFF = 0.85  # all pairs are searched again only after the clusters have fallen to this share
+REFRESH_SHARE = 1 / 8  # of all clusters, the most that are refreshed at once
 
 
-def working_dtype(num_vectors: int) -> type[np.floating[Any]]:
-    """Every clusterer's precision: float64 while that is cheap."""
-    return np.float64 if num_vectors <= DENSE_CLUSTERS else np.float32
-
-
-def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None) -> Dendrogram:
+def average_linkage(factors: Factors, shares: Iterable[Neighbours] | None = None) -> Dendrogram:
     """Merge the two clusters with the highest mean score, until one is left.
 
-    `scans`, the results of `scan_share` for every job, spare it the scan of all pairs.
+    `shares`, the results of `search_share` for every job, spare it the search of all pairs.
     """
     order = _checked_order(factors)
     if len(factors) <= DENSE_CLUSTERS:
         merges, scores = chain_merges(_matrix(factors[order]), np.ones(len(factors)))
         return Dendrogram.from_unordered(order[merges], scores)
     points, offset = _points(factors, order)
-    neighbours = scan_pairs(shortened(points)) if scans is None else _joined(scans, len(points))
+    neighbours = search_pairs(shortened(points)) if shares is None else _joined(shares, len(points))
     graph = ClusterGraph(points, neighbours)
     del neighbours
     all_merges, all_scores = zip(*_merge_all(graph), strict=True)
@@ -55,10 +50,10 @@ def average_linkage(factors: Factors, scans: Iterable[Neighbours] | None = None)
     )
 
 
-def scan_share(factors: Factors, job: int, num_jobs: int) -> Neighbours:
-    """One job's share of `average_linkage`'s scan of all pairs. Jobs count from 0."""
+def search_share(factors: Factors, job: int, num_jobs: int) -> Neighbours:
+    """One job's share of `average_linkage`'s search of all pairs. Jobs count from 0."""
     points, _ = _points(factors, _checked_order(factors))
-    return scan_pairs(shortened(points), job, num_jobs)
+    return search_pairs(shortened(points), job, num_jobs)
 
 
 def _checked_order(factors: Factors) -> Ints:
@@ -77,22 +72,22 @@ def _points(factors: Factors, order: Ints) -> tuple[Floats, float]:
     What all vectors share is taken out first, or it would use up float32's digits:
     with u = c + v, the score is v . v' + (q + c . v) + (q' + c . v') + c . c.
     """
-    sample = factors[order[:ROWS_PER_BLOCK]]
+    sample = factors[order[:ROWS_PER_THREAD]]
     centre = sample.u.mean(axis=0, dtype=np.float64)
     typical_q = float(np.median(sample.q + (sample.u - centre) @ centre))
     points = np.ones((len(factors), len(centre) + 2), np.float32)
-    for block in blocks(len(factors), ROWS_PER_BLOCK):
+    for block in blocks(len(factors), ROWS_PER_THREAD):
         rows = factors[order[block]]
         points[block, :-2] = centred = rows.u - centre
         points[block, -2] = np.einsum("ij,j->i", centred, centre) + rows.q - typical_q
     return points, float(centre @ centre) + 2 * typical_q
 
 
-def _joined(scans: Iterable[Neighbours], num_points: int) -> Neighbours:
+def _joined(shares: Iterable[Neighbours], num_points: int) -> Neighbours:
     neighbours = Neighbours.empty(np.arange(num_points))
-    for scan in scans:
-        for block in blocks(len(scan.rows), ROWS_PER_BLOCK):
-            neighbours.add(scan.rows[block], scan.entries[block])
+    for share in shares:
+        for block in blocks(len(share.rows), ROWS_PER_THREAD):
+            neighbours.add(share.rows[block], share.entries[block])
     return neighbours
 
 
@@ -106,7 +101,7 @@ def _merge_all(graph: ClusterGraph) -> Iterator[tuple[Ints, Floats]]:
             advance(len(merges))
             return named, scores
 
-        size_at_full_scan = np.inf
+        size_at_full_search = np.inf
         while len(graph) > DENSE_CLUSTERS:
             merges, scores = graph.mutual_pairs()
             log.debug("%d clusters, %d edges, %d pairs", len(graph), len(graph.scores), len(merges))
@@ -119,14 +114,14 @@ def _merge_all(graph: ClusterGraph) -> Iterator[tuple[Ints, Floats]]:
             if len(merges) >= LEADING_CLUSTERS / 4:
                 continue
             unknown = graph.unknown()
-            if len(unknown) > len(graph) / 2 and len(graph) < PAID_OFF * size_at_full_scan:
-                log.debug("scanning all pairs of %d clusters", len(graph))
-                graph.rescan_all()
-                size_at_full_scan = len(graph)
+            if len(unknown) > len(graph) / 2 and len(graph) < PAID_OFF * size_at_full_search:
+                log.debug("searching all pairs of %d clusters", len(graph))
+                graph.refresh_all()
+                size_at_full_search = len(graph)
             else:
-                rows = unknown[: max(LEADING_CLUSTERS, int(RESCAN_SHARE * len(graph)))]
-                log.debug("rescanning %d of %d clusters", len(rows), len(graph))
-                graph.rescan(rows)
+                rows = unknown[: max(LEADING_CLUSTERS, int(REFRESH_SHARE * len(graph)))]
+                log.debug("refreshing %d of %d clusters", len(rows), len(graph))
+                graph.refresh(rows)
     merges, scores = chain_merges(_matrix(_factors(graph.means)), graph.sizes)
     yield graph.names[merges], scores
 

@@ -1,37 +1,50 @@
 """Average linkage, and its stopping rules, on a square matrix of any scores."""
 
+from functools import cache
+
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
 from daadapt.calibration import Histogram
-from daadapt.cluster.average.dense import chain_merges
+from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.cluster.silhouette import SAMPLE_SIZE, curve_from_cosines
-from daadapt.cluster.stopping import Clustering, calibrated_count, peak
+from daadapt.cluster.silhouette import Silhouette, curve_from_cosines, peak
+from daadapt.cluster.stopping import Clustering, calibrated_count
+from daadapt.errors import DaadaptError
 from daadapt.order import value_order
 
 TILE = 256
 
 
-def cluster_matrix(scores: Floats, *, calibrate: bool = False) -> Clustering:
+def cluster_matrix(
+    scores: Floats, *, calibrate: bool = False, are_costs: bool = False
+) -> Clustering:
     """Clusters by the upper triangle, as Kaldi does, and overwrites `scores`.
 
     The calibration rule must see the scores before that, so it is there only if asked for.
     """
+    if are_costs:
+        np.negative(scores, out=scores)
     _mirror_upper_triangle(scores)
+    highest, lowest = scores.max(axis=1), scores.min(axis=1)
+    if max(highest.max(), -lowest.min()) > LARGEST_SCORE:
+        raise DaadaptError(
+            f"scores beyond {LARGEST_SCORE:g} cannot be averaged; replace them with smaller ones"
+        )
     means = scores.mean(axis=1, dtype=np.float64)
-    order = value_order(means, scores.max(axis=1), scores.min(axis=1))
-    sample = order[:SAMPLE_SIZE]
+    order = value_order(means, highest, lowest)
+    sample = order[: Silhouette.sample_size]
     cosines = _implied_cosines(scores, means, sample)
+
+    @cache
+    def link() -> Dendrogram:
+        return Dendrogram.from_unordered(*chain_merges(scores, np.ones(len(scores)), order=order))
+
+    rules = {"silhouette": lambda: peak(curve_from_cosines(link(), sample, lambda b: cosines[b]))}
     if calibrate:
         histogram = Histogram.of(row[index + 1 :] for index, row in enumerate(scores))
-    dendrogram = Dendrogram.from_unordered(*chain_merges(scores, np.ones(len(scores)), order=order))
-    rules = {
-        "silhouette": lambda: peak(curve_from_cosines(dendrogram, sample, cosines.__getitem__))
-    }
-    if calibrate:
-        rules["calibration"] = lambda: calibrated_count(dendrogram, histogram)
-    return Clustering(dendrogram, rules)
+        rules["calibration"] = lambda: calibrated_count(link, histogram)
+    return Clustering(link, rules)
 
 
 def _mirror_upper_triangle(scores: Floats) -> None:

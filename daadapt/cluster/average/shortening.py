@@ -1,9 +1,9 @@
-"""Shorter points whose scores are never below the true ones, to make a scan of all pairs cheaper.
+"""Shorter points whose scores are never below the true ones, to make a search of all pairs cheaper.
 
 Split u into a head on its principal axes and a tail. By Cauchy-Schwarz,
 u . u' <= head . head' + |tail| |tail'|, so the tail's length can stand in for the tail. Speaker
 variance falls off fast, so a long tail may have little length. The choice of the head affects
-only the speed: the pairs that a scan finds are scored again in full.
+only the speed: the pairs that a search finds are scored again in full.
 """
 
 import logging
@@ -11,7 +11,8 @@ import logging
 import numpy as np
 
 from daadapt.arrays import Floats, blocks
-from daadapt.cluster.average.scan import NEIGHBOURS, scan_rows
+from daadapt.backend.factors import ROWS_PER_BLOCK
+from daadapt.cluster.average.neighbours import NEIGHBOURS, search_rows
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,6 @@ LONGEST_HEAD = 0.92  # as a share of the dimensions; likewise
 SAMPLE_SIZE = 4096
 PROBES = 64
 EXCESS = 0.25  # the mean excess of a score, in units of `_score_scale`
-ROWS_PER_BLOCK = 1024
 
 
 def shortened(points: Floats) -> Floats:
@@ -34,7 +34,7 @@ def shortened(points: Floats) -> Floats:
     head = np.ascontiguousarray(axes[:, tail:])
     if head.shape[1] + 1 > LONGEST_HEAD * len(axes):
         return points
-    log.debug("scanning with %d of %d dimensions", head.shape[1] + 1, len(axes))
+    log.debug("searching with %d of %d dimensions", head.shape[1] + 1, len(axes))
     short = np.empty((len(points), head.shape[1] + 3), np.float32)
 
     def fill(block: slice) -> None:
@@ -53,6 +53,6 @@ def _score_scale(points: Floats) -> float:
     In an exponential tail, j times the gap below the j-th best score has that mean for every j.
     """
     probes = np.linspace(0, len(points) - 1, PROBES, dtype=np.intp)
-    scores = np.vstack([found.scores for found in scan_rows(points, probes, NEIGHBOURS)])
+    scores = np.vstack([found.scores for found in search_rows(points, probes, NEIGHBOURS)])
     gaps = np.diff(scores) * np.arange(NEIGHBOURS - 1, 0, -1)
     return float(np.median(gaps) / np.log(2))

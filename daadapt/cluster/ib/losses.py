@@ -29,7 +29,7 @@ from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-ROWS_PER_BLOCK = 256
+WIDE_ROWS_PER_THREAD = 256
 LISTED_PAIRS = 1 << 23
 SHORTEST_LIST = 64
 PAIRS_AHEAD = 64
@@ -79,9 +79,9 @@ def _roots(rows: RelevanceRows) -> tuple[Floats, Floats]:
 
     total = np.zeros(rows.width)
     with progress("relevance", len(rows)) as advance:
-        for sums in parallel_map(fill, blocks(len(rows), ROWS_PER_BLOCK)):
+        for sums in parallel_map(fill, blocks(len(rows), WIDE_ROWS_PER_THREAD)):
             total += sums
-            advance(ROWS_PER_BLOCK)
+            advance(WIDE_ROWS_PER_THREAD)
     return roots, np.sqrt(total / len(rows)).astype(roots.dtype)
 
 
@@ -123,7 +123,7 @@ class _Losses:
             clusters = range(block.start, block.stop)
             return np.array([self._describe(c, roots[c], points[c]) for c in clusters])
 
-        terms = np.concatenate(list(parallel_map(describe, blocks(count, ROWS_PER_BLOCK))))
+        terms = np.concatenate(list(parallel_map(describe, blocks(count, WIDE_ROWS_PER_THREAD))))
         self._columns = Columns(points, terms.T, 4 * PAIRS_AHEAD)
 
     def bounds(self, clusters: Ints) -> Iterator[BoundRow]:

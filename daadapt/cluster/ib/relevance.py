@@ -1,37 +1,19 @@
-"""The information bottleneck's options, and its relevance variables (Dey et al. 2016, 4.2)."""
+"""The information bottleneck's relevance variables (Dey et al. 2016, 4.2)."""
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model
-from daadapt.cluster.average.linkage import working_dtype
-from daadapt.cluster.similarity import Similarity, similarity_factors
+from daadapt.cluster.precision import working_dtype
+from daadapt.cluster.settings import Bottleneck, Relevance, Similarity, SoftmaxSign
+from daadapt.cluster.similarity import similarity_factors
 from daadapt.errors import DaadaptError
 from daadapt.order import value_order
 
 LEAST_VALUE = 1e-20  # stands for 0, so that logarithms and ratios need no special case
-
-
-class Relevance(StrEnum):
-    ZEROTH = "zeroth"  # the UBM's Gaussians; the vectors are zeroth-order statistics (equation 7)
-    COSINE = "cosine"  # all the vectors, through a softmax of their cosines (equation 8)
-    PLDA_VECTOR = "plda-vector"  # the same, with the speaker factors (equation 9)
-
-
-@dataclass(frozen=True)
-class Bottleneck:
-    """Equation 8 as printed is `softmax_sign="positive", temperature=1`."""
-
-    relevance: Relevance | None = None  # None for PLDA-vectors if there is a model, else cosine
-    beta: float = math.inf
-    softmax_sign: str = "negative"  # of the cosine distance in the exponent
-    temperature: float = 0.5
-    nmi_threshold: float = 0.8
-    refine_passes: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +61,8 @@ def relevance_rows(options: Bottleneck, model: Model | None, vectors: Floats) ->
     if relevance is not Relevance.ZEROTH:
         order = value_order(vectors)
         points = similarity_factors(Similarity(relevance.value), model, vectors[order]).u
-        sign = {"negative": 1, "positive": -1}[options.softmax_sign]  # distance = 1 - cosine
+        # The sign is that of the distance, which is 1 - cosine.
+        sign = 1 if SoftmaxSign(options.softmax_sign) is SoftmaxSign.NEGATIVE else -1
         return RelevanceRows(order, points, sign / options.temperature)
     totals = vectors.sum(axis=1, keepdims=True, dtype=np.float64)
     if model or vectors.min() < 0 or not totals.all():

@@ -23,7 +23,7 @@ from daadapt.progress import progress
 
 log = logging.getLogger(__name__)
 
-ROWS_PER_BLOCK = 128
+ITEMS_BOUNDED_TOGETHER = 128
 
 
 def refined(rows: RelevanceRows, labels: Ints, beta: float, passes: int) -> Ints:
@@ -33,7 +33,7 @@ def refined(rows: RelevanceRows, labels: Ints, beta: float, passes: int) -> Ints
     for number in range(1, passes + 1):
         before = labels.copy()
         with progress(f"refining, pass {number}", len(rows)) as advance:
-            for block in blocks(len(rows), ROWS_PER_BLOCK):
+            for block in blocks(len(rows), ITEMS_BOUNDED_TOGETHER):
                 clusters.reassign(rows[block], labels[block])
                 advance(block.stop - block.start)
         moved = np.count_nonzero(labels != before)
@@ -53,7 +53,7 @@ class _Clusters:
         size = shape[0] * shape[1] * (8 + rows.points.itemsize)
         require_memory(size, f"refining {shape[0]:,} clusters", "leave out --refine-passes")
         self._sums, self._roots = np.zeros(shape), np.empty(shape, rows.points.dtype)
-        for block in blocks(len(rows), ROWS_PER_BLOCK):
+        for block in blocks(len(rows), ITEMS_BOUNDED_TOGETHER):
             clusters, _, sums = sum_by_label(rows[block], labels[block])
             self._sums[clusters] += sums
         self._mean_row = self._sums.sum(axis=0) / len(rows)

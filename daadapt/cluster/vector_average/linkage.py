@@ -22,9 +22,9 @@ from daadapt.backend.factors import (
 )
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
-from daadapt.cluster.average.linkage import working_dtype
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.greedy import BoundRow, Upcoming, dendrogram_of, greedy_merges, least
+from daadapt.cluster.precision import working_dtype
 from daadapt.cluster.products import Columns, room_for
 from daadapt.order import value_order
 

@@ -1,28 +1,30 @@
-"""The folder in which the jobs of a split all-pairs scan leave their parts."""
+"""The folder in which the jobs of a split search of all pairs leave their parts."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Floats
+from daadapt.backend.factors import Factors
 from daadapt.backend.model import Model
-from daadapt.cluster.average.scan import NEIGHBOURS, Neighbours
+from daadapt.cluster.average.neighbours import NEIGHBOURS, Neighbours
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source
+from daadapt.order import value_order
 
 
-def fingerprint(similarity: str, model: Model | None, vectors: Floats, order: Ints) -> str:
-    """A digest of what a scan depends on; `order` is the one in which it takes the vectors.
+def fingerprint(similarity: str, model: Model | None, vectors: Floats, factors: Factors) -> str:
+    """A digest of what a search depends on, the order in which it takes the vectors included.
 
     It leaves out the score factors, whose last bits may differ from one kind of CPU to another.
     """
     from hashlib import sha256
 
     digest = sha256(f"{similarity} {model and model.scoring}".encode())
-    arrays = [vectors, order]
+    arrays = [vectors, value_order(factors.u, factors.q)]
     if model:
         arrays += [model.plda.mean, model.plda.transform, model.plda.psi]
         arrays += [value for step in model.chain for value in vars(step).values()]
@@ -32,7 +34,7 @@ def fingerprint(similarity: str, model: Model | None, vectors: Floats, order: In
 
 
 @dataclass(frozen=True)
-class ScanFolder:
+class PartsFolder:
     """Parts are labelled with the `fingerprint` of their inputs. Jobs count from 1."""
 
     folder: Path

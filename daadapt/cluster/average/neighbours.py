@@ -1,4 +1,4 @@
-"""Each point's best few neighbours, from a scan of all pairs in tiles.
+"""Each point's best few neighbours, from a search of all pairs in tiles.
 
 A point is a float32 row [u, q, 1], so that one product with rows [u, 1, q] gives a tile of scores.
 A neighbour is one float64 entry: its float32 score, with its index in the bits that this leaves
@@ -23,7 +23,7 @@ NEIGHBOURS = 12
 TILE = 1024
 RUN_ALONG_MEMORY = 256
 RUN_ACROSS_MEMORY = 16
-ROWS_PER_RESCAN = 512
+ROWS_PER_REFRESH = 512
 MOST_POINTS = 1 << 28  # a larger index would change the score that it is packed with
 
 Offers = tuple[Ints, Floats]  # rows of a tile, ascending, and an entry for each
@@ -68,7 +68,7 @@ class Neighbours:
         self.add(first_place + places, padded)
 
 
-def scan_pairs(
+def search_pairs(
     points: Floats, job: int = 0, num_jobs: int = 1, length: int = NEIGHBOURS
 ) -> Neighbours:
     """Lists of `length` neighbours, among one job's share of all pairs. Jobs count from 0."""
@@ -104,26 +104,26 @@ def scan_pairs(
     return found if seen.all() else Neighbours(found.rows[seen], found.entries[seen])
 
 
-def scan_rows(points: Floats, rows: Ints, length: int) -> Iterator[Neighbours]:
+def search_rows(points: Floats, rows: Ints, length: int) -> Iterator[Neighbours]:
     """The neighbours of a few points among all, for a block of these rows at a time."""
 
     def search(block: slice) -> Neighbours:
         found = Neighbours.empty(rows[block], length)
         left = _partners(points[found.rows])
-        for columns in blocks(len(points), TILE * TILE // ROWS_PER_RESCAN):
+        for columns in blocks(len(points), TILE * TILE // ROWS_PER_REFRESH):
             scores = left @ points[columns].T
             own = np.flatnonzero((columns.start <= found.rows) & (found.rows < columns.stop))
             scores[own, found.rows[own] - columns.start] = -np.inf
             found.offer(0, _offers(scores, found.entries, columns.start))
         return found
 
-    return parallel_map(search, blocks(len(rows), ROWS_PER_RESCAN))
+    return parallel_map(search, blocks(len(rows), ROWS_PER_REFRESH))
 
 
 def _partners(points: Floats) -> Floats:
     """Rows [u, 1, q] for rows [u, q, 1]."""
     swapped = points.copy()
-    swapped[:, -2:] = points[:, :-3:-1]
+    swapped[:, -2], swapped[:, -1] = points[:, -1], points[:, -2]
     return swapped
 
 

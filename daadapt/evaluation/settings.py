@@ -1,0 +1,56 @@
+"""Operating points, and the defaults of an evaluation. It needs no numpy, so --help is quick."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from daadapt.arrays import Floats
+
+STANDARD_PRIORS = (0.01, 0.001)
+
+
+class Resampling:
+    """The statistical settings of confidence intervals."""
+
+    confidence = 0.95
+    draws = 1000
+    seed = 0
+    # With fewer speakers in the target trials, too few resamples differ for an interval to hold.
+    min_speakers = 5
+
+
+@dataclass(frozen=True)
+class Cost:
+    """An operating point: the prior of a target, and the cost of each kind of error."""
+
+    p_target: float
+    c_miss: float = 1.0
+    c_fa: float = 1.0
+
+    @property
+    def threshold(self) -> float:
+        """Bayes' threshold on the log-likelihood ratio."""
+        return math.log(self.c_fa / self.c_miss) + bayes_threshold(self.p_target)
+
+    def normalised(self, p_miss: "Floats", p_fa: "Floats") -> "Floats":
+        """The expected cost, over that of the better fixed decision."""
+        miss, false_alarm = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
+        return (miss * p_miss + false_alarm * p_fa) / min(miss, false_alarm)
+
+
+NAMED_COSTS = {"sre08": Cost(0.01, c_miss=10.0), "sre10": Cost(0.001)}
+
+
+def chosen_costs(
+    priors: Iterable[float], c_miss: float, c_fa: float, names: Iterable[str]
+) -> dict[str, Cost]:
+    """The standard priors and these, at the given costs of errors; then the named costs."""
+    costs = {str(prior): Cost(prior, c_miss, c_fa) for prior in (*STANDARD_PRIORS, *priors)}
+    return costs | {name: NAMED_COSTS[name] for name in names}
+
+
+def bayes_threshold(prior: float) -> float:
+    """The LLR above which accepting is the better decision, when both errors cost the same."""
+    return math.log(1 - prior) - math.log(prior)

@@ -1,0 +1,104 @@
+"""What the clusterers read: vectors or square score matrices, whole or recording by recording."""
+
+import logging
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, numbered
+from daadapt.backend.model import Model
+from daadapt.errors import DaadaptError
+from daadapt.io.ids import rows_of, samples
+from daadapt.io.labels import read_groups
+from daadapt.io.matrices import ScoreMatrix, read_matrices
+from daadapt.io.models import read_model
+from daadapt.io.streams.files import Name
+from daadapt.io.vector_checks import check_distinct
+from daadapt.io.vectors import Vectors, read_vectors
+from daadapt.memory import require_memory
+
+log = logging.getLogger(__name__)
+
+Part = tuple[str, list[str], Floats]  # a recording's name, its utterances, and their values
+
+
+def read_pool(vectors: Name, model: str | None) -> tuple[Vectors, Model | None]:
+    """The vectors, and the model recentred on them."""
+    if model is None:
+        return read_vectors(vectors), None
+    back_end, _ = read_model(model)
+    data = read_vectors(vectors, dim=back_end.input_dim)
+    return data, back_end.recentred(data.values)
+
+
+def vectors_by_recording(data: Vectors, source: str, reco2utt: str | None) -> Iterator[Part]:
+    """Without a map there is one recording, which has the name of the source."""
+    for name, ids, rows in _rows_by_recording(data.ids, source, reco2utt):
+        yield name, ids, data.values[rows]
+
+
+def scores_by_recording(source: Name, reco2utt: str | None) -> Iterator[Part]:
+    """Square float32 matrices: parts of our one matrix, or Kaldi's one for each recording."""
+    file, groups = os.fspath(source), None
+    for matrix in read_matrices(source):
+        if matrix.row_ids is not None:
+            scores = _square(matrix)
+            for name, ids, rows in _rows_by_recording(matrix.row_ids, file, reco2utt):
+                yield name, ids, scores[rows][:, rows]
+            return
+        if not reco2utt:
+            raise DaadaptError(
+                f"{file} holds Kaldi's matrices, which have no utterance ids; name their rows "
+                "with --reco2utt"
+            )
+        groups = _read_recordings(reco2utt) if groups is None else groups
+        named = matrix.of_recording(groups, reco2utt)
+        yield named.name, groups.pop(named.name), _square(named)
+    _warn_of_unused(list(groups or ()), f"recordings of {reco2utt} are not in {file}")
+
+
+def _read_recordings(reco2utt: str) -> dict[str, list[str]]:
+    groups = read_groups(reco2utt)
+    check_distinct([utterance for members in groups.values() for utterance in members], reco2utt)
+    return groups
+
+
+def _rows_by_recording(
+    ids: list[str], source: str, reco2utt: str | None
+) -> Iterator[tuple[str, list[str], slice | Ints]]:
+    if reco2utt is None:
+        yield source, ids, slice(None)
+        return
+    groups = _read_recordings(reco2utt)
+    listed = [utterance for members in groups.values() for utterance in members]
+    rows, start = rows_of(listed, ids, reco2utt, source), 0
+    _warn_of_unused(sorted({*ids} - {*listed}), f"utterances of {source} are not in {reco2utt}")
+    for name, members in groups.items():
+        yield name, members, rows[start : start + len(members)]
+        start += len(members)
+
+
+def _square(matrix: ScoreMatrix) -> Floats:
+    """The scores, with the columns in the order of the rows."""
+    size, width = matrix.shape
+    if size != width:
+        raise DaadaptError(
+            f"{matrix.name} is {size} x {width}, but clustering needs a square matrix; score one "
+            "set of vectors against itself"
+        )
+    columns: slice | Ints = slice(None)
+    if matrix.row_ids and matrix.column_ids and matrix.row_ids != matrix.column_ids:
+        columns = rows_of(matrix.row_ids, matrix.column_ids, matrix.name, "its columns")
+    require_memory(4 * size**2, f"the matrix {matrix.name}", "cluster the vectors with --model")
+    scores = np.empty(matrix.shape, np.float32)
+    with np.errstate(over="ignore"):  # the clusterer refuses scores that large
+        for place, rows in numbered(matrix.blocks()):
+            scores[place] = rows[:, columns]
+    return scores
+
+
+def _warn_of_unused(names: list[str], problem: str) -> None:
+    """Only a warning, since Kaldi's recipes split one of the two inputs over jobs."""
+    if names:
+        log.warning("%d %s, so they get no labels: %s", len(names), problem, samples(names))
