@@ -55,7 +55,8 @@ if in_stage 2 "adapt to the unlabelled in-domain vectors"; then
 fi
 
 if in_stage 3 "for comparison, cluster once and interpolate"; then
-  step cluster daadapt cluster-ahc --model "$exp/out_domain.h5" "$in_vectors" "$exp/clusters"
+  step cluster daadapt cluster-ahc --stop silhouette --model "$exp/out_domain.h5" \
+    "$in_vectors" "$exp/clusters"
   interpolate=(daadapt adapt --labels "$exp/clusters" "$exp/out_domain.h5" "$in_vectors")
   step interpolate "${interpolate[@]}" "$exp/interpolated.h5"
   # With no weight on the clusters, only the mean moves.

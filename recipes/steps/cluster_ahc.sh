@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Clusters vectors by average linkage, with the scan of all pairs split over jobs. LABELS is the
+# Clusters vectors by average linkage, with the search of all pairs split over jobs. LABELS is the
 # same for any number of jobs, and a rerun repeats only the jobs that did not finish.
 #
 # Usage: cluster_ahc.sh [options] VECTORS LABELS [-- CLUSTER_AHC_OPTION...]

@@ -14,8 +14,7 @@ import numpy as np
 from daadapt.errors import DaadaptError
 from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.streams.specifiers import create_table
-from daadapt.io.text.trial_lists import write_trial_list
-from daadapt.io.trials import read_trials
+from daadapt.io.trials import read_trials, write_trial_list
 
 
 def split(name: str, count: int, folder: Path) -> None:

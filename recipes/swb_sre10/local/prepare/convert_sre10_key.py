@@ -7,7 +7,7 @@ import click
 from daadapt.cli.verb import Verb
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import open_input, open_output
-from daadapt.io.text.fields import line_error, read_text
+from daadapt.io.text.lines import line_error, read_rows
 
 # The columns are model, segment, side, label, scored, and then a flag for each condition.
 SCORED, CONDITION_5 = 4, 9
@@ -48,10 +48,7 @@ def condition_5(key: str) -> Iterator[str]:
 
 def _rows(key: str) -> Iterator[tuple[int, list[str]]]:
     with open_input(key) as stream:
-        for text in read_text(stream, key):
-            for number, line in enumerate(text.data.decode().split("\n"), text.first_line):
-                if fields := line.split():
-                    yield number, fields
+        yield from read_rows(stream, key)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,7 @@ from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import ABSENT, positions, rows_of
 from daadapt.io.labels import read_labels
-from daadapt.io.text.trial_lists import write_trial_list
-from daadapt.io.trials import read_key
+from daadapt.io.trials import read_key, write_trial_list
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from prepare.selection import are_male
 

@@ -6,18 +6,15 @@ from daadapt.errors import DaadaptError
 from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_values
 from daadapt.io.streams.files import open_input
-from daadapt.io.text.fields import read_text
+from daadapt.io.text.lines import read_rows
 
 IS_MALE = {"m": True, "male": True, "f": False, "female": False}
 
 
 def listed(name: str, available: Sequence[str], available_in: str) -> list[str]:
     """The distinct ids that start the lines of a list, sorted. Each must be available."""
-    ids = set()
     with open_input(name) as stream:
-        for text in read_text(stream, name):
-            fields = text.split()
-            ids |= {row[0] for row in fields.rows(len(fields.lines))}
+        ids = {fields[0] for _, fields in read_rows(stream, name)}
     if not ids:
         raise DaadaptError(f"{name} is empty; list one utterance a line")
     rows_of(sorted(ids), available, name, available_in)

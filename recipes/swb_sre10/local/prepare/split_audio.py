@@ -10,7 +10,7 @@ from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import open_input, open_output, split_offset
 from daadapt.io.streams.specifiers import Source
-from daadapt.io.text.fields import line_error
+from daadapt.io.text.lines import line_error
 from daadapt.io.vector_checks import check_distinct
 from prepare.selection import listed
 

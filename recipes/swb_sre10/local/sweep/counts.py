@@ -7,7 +7,7 @@ from records import GRID, TRUE_COUNT, Point, read_record, write_points
 
 from daadapt.cli.options import Number
 from daadapt.cli.verb import Verb
-from daadapt.cluster.ib.bottleneck import refuse_collapse
+from daadapt.cluster.ib.collapse import refuse_collapse
 from daadapt.cluster.stopping import Clustering
 from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import read_dendrogram
@@ -64,7 +64,7 @@ def main(
     cuts = [(GRID, count) for count in grid if 1 < count < len(saved.ids)]
     cuts += [(TRUE_COUNT, speakers), *saved.counts.items()]
 
-    clustering = Clustering(saved.dendrogram, {}, refuse_collapse if bottleneck else None)
+    clustering = Clustering(lambda: saved.dendrogram, {}, refuse_collapse if bottleneck else None)
     point = Point(experiment, dendrogram.stem, speakers=speakers)
     points = list(adapted_at(testbed, point, clustering, by_count(cuts)[job - 1 :: num_jobs]))
     if job == 1:

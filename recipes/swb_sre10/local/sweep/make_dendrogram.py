@@ -5,10 +5,12 @@ from pathlib import Path
 import click
 from records import write_record
 
-from daadapt.cli.jobs.clustering import read_input
 from daadapt.cli.verb import Verb
+from daadapt.cluster.methods import Ahc, Bottleneck, Method, cluster
+from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
-from sweep.clusterers import read_clusterer
+from daadapt.io.option_files import read_method
+from daadapt.io.recordings import read_pool
 from sweep.cuts import apply_rules
 from sweep.options import PATH
 
@@ -34,9 +36,13 @@ def main(
 
     DENDROGRAM gets each rule's count, and FAILURES the reason of each rule that gave none.
     """
-    cluster = read_clusterer(verb, conf)
-    data, back_end = read_input(vectors, model)
-    clustering = cluster(back_end, data.values)
+    method: Method = (
+        read_method(conf, Bottleneck) if verb == "cluster-ib" else read_method(conf, Ahc)
+    )
+    if isinstance(method, Bottleneck) and method.refine_passes:
+        raise DaadaptError(f"{conf}: the sweeps cut saved dendrograms, so set --refine-passes=0")
+    data, back_end = read_pool(vectors, model)
+    clustering = cluster(method, back_end, data.values)
     stops = apply_rules(clustering, rules.split())
     write_record(failures, stops.failures)
     write_dendrogram(dendrogram, SavedDendrogram(data.ids, clustering.dendrogram, stops.counts))

@@ -12,9 +12,10 @@ from records import TRUE_COUNT, Point, write_points
 
 from daadapt.backend.model import Model
 from daadapt.cli.verb import Verb
+from daadapt.cluster.methods import Ahc, cluster
 from daadapt.io.models import read_model
+from daadapt.io.option_files import read_method
 from daadapt.progress import progress
-from sweep.clusterers import Clusterer, read_clusterer
 from sweep.cuts import adapted_at, apply_rules, by_count
 from sweep.options import PATH, Numbers, alphas_option, job_option, num_jobs_option
 from sweep.testbed import Testbed
@@ -51,7 +52,7 @@ def main(
     num_jobs: int,
 ) -> None:
     """Adapt MODEL to one job's share of the subsets of DATA, clustered by cluster-ahc's CONF."""
-    cluster = read_clusterer("cluster-ahc", conf)
+    method = read_method(conf, Ahc)
     testbed = Testbed(data, read_model(model)[0], alphas)
     in_domain, _ = read_model(in_domain_model)
     scale = testbed.num_speakers / COUNTS["in-domain speakers"]
@@ -61,13 +62,13 @@ def main(
     points: list[Point] = []
     with progress("subsets", len(share)) as advance:
         for size, draw in share:
-            points += _on_subset(testbed, cluster, in_domain, size, draw + 1)
+            points += _on_subset(testbed, method, in_domain, size, draw + 1)
             advance(1)
     write_points(results, points)
 
 
 def _on_subset(
-    testbed: Testbed, cluster: Clusterer, in_domain: Model, size: int, draw: int
+    testbed: Testbed, method: Ahc, in_domain: Model, size: int, draw: int
 ) -> Iterator[Point]:
     speakers = np.random.default_rng((size, draw)).choice(testbed.num_speakers, size, replace=False)
     rows = np.flatnonzero(np.isin(testbed.true_labels, speakers))
@@ -79,7 +80,7 @@ def _on_subset(
         ("in-domain-clustering", in_domain, []),
     ):
         point = replace(point, system=system)
-        clustering = cluster(model, vectors)
+        clustering = cluster(method, model, vectors)
         stops = apply_rules(clustering, rules)
         cuts = by_count([(TRUE_COUNT, size), *stops.counts.items()])
         yield from adapted_at(testbed, point, clustering, cuts, rows)
