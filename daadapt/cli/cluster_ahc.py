@@ -1,8 +1,6 @@
 """The `cluster-ahc` verb."""
 
-import logging
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,16 +15,12 @@ from daadapt.cli.cluster_options import (
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 from daadapt.cluster.settings import DEFAULT_RULE, Ahc, Linkage, Similarity, method_from
-from daadapt.errors import DaadaptError, blaming
 
 if TYPE_CHECKING:
-    from daadapt.backend.factors import Factors
     from daadapt.cluster.recordings import Recording
     from daadapt.cluster.stopping import Stop
-    from daadapt.io.hdf5.neighbour_parts import PartsFolder
+    from daadapt.io.hdf5.neighbour_parts import SplitSearch
     from daadapt.io.streams.specifiers import Source
-
-log = logging.getLogger(__name__)
 
 STOP_OPTIONS = ("num_clusters", "threshold", "stop", "reco2num_spk")
 VECTOR_OPTIONS = ("model", "similarity", "scan_dir")
@@ -130,13 +124,19 @@ def command(source: "Source", rest: tuple[str, ...], **settings: Any) -> None:
     _check_stop_options(settings, is_kaldi_form)
     _check_job_options(settings)
 
+    from daadapt.cluster.recordings import label_each
+    from daadapt.io.labels import read_counts, write_labels
+
     if settings["job"]:
-        _write_part(source, settings)
+        _split_search(source, settings).write_part(settings["job"])
         return
     check_cluster_outputs(rest[-1], settings["save_dendrogram"])
     stop = _stop(settings)
     if settings["reco2utt"]:
-        _write_each(_recordings(source, settings), stop, rest[-1], settings)
+        counts = read_counts(settings["reco2num_spk"]) if settings["reco2num_spk"] else None
+        limits = settings["max_spk_fraction"], settings["first_pass_max_utterances"]
+        labels = label_each(_recordings(source, settings), stop, counts, *limits)
+        write_labels(rest[-1], list(labels), list(labels.values()))
     else:
         (whole,) = _recordings(source, settings)
         write_cut(whole, stop, rest[-1], settings["save_dendrogram"])
@@ -154,73 +154,28 @@ def _stop(settings: dict[str, Any]) -> "Stop":
     return Stop(settings["num_clusters"], threshold, settings["stop"])
 
 
-def _recordings(source: "Source", settings: dict[str, Any]) -> Iterator["Recording"]:
-    from daadapt.cluster.average.precomputed import cluster_matrix
-    from daadapt.cluster.methods import cluster, cluster_factors, reopened
-    from daadapt.cluster.recordings import Recording
-    from daadapt.io.dendrograms import read_dendrogram
-    from daadapt.io.recordings import read_pool, scores_by_recording, vectors_by_recording
+def _recordings(source: "Source", settings: dict[str, Any]) -> Iterable["Recording"]:
+    from daadapt.io.recordings import saved_recording, score_recordings, vector_recordings
 
-    file = os.fspath(source)
+    method = method_from(Ahc, settings)
     if settings["from_dendrogram"]:
-        saved = read_dendrogram(source)
-        if settings["calibration"] and saved.has_costs:
-            raise DaadaptError(f"{file} merges by a cost, so --calibration does not apply")
-        yield Recording(file, saved.ids, reopened(saved.dendrogram, saved.counts, saved.has_costs))
-    elif settings["scores"]:
-        calibrate, are_costs = settings["stop"] == "calibration", settings["read_costs"]
-        for name, ids, scores in scores_by_recording(source, settings["reco2utt"]):
-            with blaming(name):
-                clustering = cluster_matrix(scores, calibrate=calibrate, are_costs=are_costs)
-            yield Recording(name, ids, clustering)
-    elif settings["scan_dir"]:
-        ids, factors, parts = _split_search(source, settings)
-        shares = map(parts.read, range(1, parts.num_jobs + 1))
-        yield Recording(file, ids, cluster_factors(factors, shares))
-    else:
-        data, model = read_pool(source, settings["model"])
-        for name, ids, vectors in vectors_by_recording(data, file, settings["reco2utt"]):
-            yield Recording(name, ids, cluster(method_from(Ahc, settings), model, vectors))
+        saved = saved_recording(source, method)
+        if saved.clustering.has_costs:
+            reject("calibration", because=f"to {saved.name}, which merges by a cost")
+        return [saved]
+    if settings["scores"]:
+        options = {"calibrate": settings["stop"] == "calibration", "costs": settings["read_costs"]}
+        return score_recordings(source, settings["reco2utt"], **options)
+    if settings["scan_dir"]:
+        return [_split_search(source, settings).joined()]
+    return vector_recordings(source, settings["model"], method, settings["reco2utt"])
 
 
-def _write_each(
-    recordings: Iterator["Recording"], stop: "Stop", labels: str, settings: dict[str, Any]
-) -> None:
-    from daadapt.cluster.recordings import label_each
-    from daadapt.io.labels import read_counts, write_labels
+def _split_search(source: "Source", settings: dict[str, Any]) -> "SplitSearch":
+    from daadapt.io.hdf5.neighbour_parts import SplitSearch
 
-    counts = read_counts(settings["reco2num_spk"]) if settings["reco2num_spk"] else None
-    limits = settings["max_spk_fraction"], settings["first_pass_max_utterances"]
-    clusters = label_each(recordings, stop, counts, *limits)
-    write_labels(labels, list(clusters), list(clusters.values()))
-    log.info("labelled %d utterances", len(clusters))
-
-
-def _split_search(
-    source: "Source", settings: dict[str, Any]
-) -> tuple[list[str], "Factors", "PartsFolder"]:
-    from pathlib import Path
-
-    from daadapt.cluster.similarity import chosen_similarity, similarity_factors
-    from daadapt.io.hdf5.neighbour_parts import PartsFolder, fingerprint
-    from daadapt.io.recordings import read_pool
-
-    data, model = read_pool(source, settings["model"])
-    similarity = chosen_similarity(settings["similarity"], model)
-    factors = similarity_factors(similarity, model, data.values)
-    inputs = fingerprint(similarity, model, data.values, factors)
-    return data.ids, factors, PartsFolder(Path(settings["scan_dir"]), settings["num_jobs"], inputs)
-
-
-def _write_part(source: "Source", settings: dict[str, Any]) -> None:
-    from daadapt.cluster.average.linkage import search_share
-
-    job, (_, factors, parts) = settings["job"], _split_search(source, settings)
-    if parts.is_done(job):
-        log.info("part %d of %d in %s is already done", job, parts.num_jobs, parts.folder)
-    else:
-        parts.write(job, search_share(factors, job - 1, parts.num_jobs))
-        log.info("wrote part %d of %d to %s", job, parts.num_jobs, parts.folder)
+    names = "model", "similarity", "scan_dir", "num_jobs"
+    return SplitSearch(source, *(settings[name] for name in names))
 
 
 def _check_input_options(settings: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """The `cluster-ib` verb."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +14,6 @@ from daadapt.cli.cluster_options import (
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 from daadapt.cluster.settings import Bottleneck, Relevance, SoftmaxSign, method_from
-from daadapt.errors import blaming
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
@@ -94,28 +92,17 @@ def command(vectors: "Source", labels: str, **settings: Any) -> None:
     settings["stop"] = settings["stop"] or ("nmi" if given("nmi_threshold") else "silhouette")
     _check_options(settings)
 
-    from daadapt.cluster.methods import cluster, reopened
-    from daadapt.cluster.recordings import Recording
     from daadapt.cluster.stopping import Stop
-    from daadapt.io.dendrograms import read_dendrogram
-    from daadapt.io.kaldi.posteriors import read_mean_posteriors
-    from daadapt.io.recordings import read_pool
+    from daadapt.io.recordings import saved_recording, vector_recordings
 
     check_cluster_outputs(labels, settings["save_dendrogram"])
-    method, name = method_from(Bottleneck, settings), os.fspath(vectors)
+    method = method_from(Bottleneck, settings)
     if settings["from_dendrogram"]:
-        saved = read_dendrogram(vectors)
-        with blaming(name):
-            ids, clustering = saved.ids, reopened(saved.dendrogram, saved.counts, True, method)
+        whole = saved_recording(vectors, method)
     else:
-        if method.relevance is Relevance.ZEROTH:
-            data, model = read_mean_posteriors(vectors), None
-        else:
-            data, model = read_pool(vectors, settings["model"])
-        with blaming(name):
-            ids, clustering = data.ids, cluster(method, model, data.values)
+        (whole,) = vector_recordings(vectors, settings["model"], method)
     stop = Stop(settings["num_clusters"], rule=settings["stop"])
-    write_cut(Recording(name, ids, clustering), stop, labels, settings["save_dendrogram"])
+    write_cut(whole, stop, labels, settings["save_dendrogram"])
 
 
 def _check_options(settings: dict[str, Any]) -> None:

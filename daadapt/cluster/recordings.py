@@ -1,10 +1,13 @@
 """Clustering each recording on its own, as Kaldi's agglomerative-cluster does."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError, blaming
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,4 +53,5 @@ def label_each(
             count = own_stop.count(recording.clustering)
             clusters = recording.clustering.dendrogram.cut_by_age(count) + 1
         labels.update(zip(recording.ids, clusters.tolist(), strict=True))
+    log.info("labelled %d utterances, recording by recording", len(labels))
     return labels

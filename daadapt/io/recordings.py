@@ -1,4 +1,4 @@
-"""What the clusterers read: vectors or square score matrices, whole or recording by recording."""
+"""From files to what is clustered: vectors, score matrices or a dendrogram, by recording."""
 
 import logging
 import os
@@ -8,8 +8,14 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, numbered
 from daadapt.backend.model import Model
-from daadapt.errors import DaadaptError
+from daadapt.cluster.average.precomputed import cluster_matrix
+from daadapt.cluster.methods import cluster, reopened
+from daadapt.cluster.recordings import Recording
+from daadapt.cluster.settings import Bottleneck, Method, Relevance
+from daadapt.errors import DaadaptError, blaming
+from daadapt.io.dendrograms import read_dendrogram
 from daadapt.io.ids import rows_of, samples
+from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, read_matrices
 from daadapt.io.models import read_model
@@ -19,8 +25,6 @@ from daadapt.io.vectors import Vectors, read_vectors
 from daadapt.memory import require_memory
 
 log = logging.getLogger(__name__)
-
-Part = tuple[str, list[str], Floats]  # a recording's name, its utterances, and their values
 
 
 def read_pool(vectors: Name, model: str | None) -> tuple[Vectors, Model | None]:
@@ -32,13 +36,34 @@ def read_pool(vectors: Name, model: str | None) -> tuple[Vectors, Model | None]:
     return data, back_end.recentred(data.values)
 
 
-def vectors_by_recording(data: Vectors, source: str, reco2utt: str | None) -> Iterator[Part]:
+def saved_recording(source: Name, method: Method) -> Recording:
+    file, saved = os.fspath(source), read_dendrogram(source)
+    with blaming(file):
+        clustering = reopened(saved.dendrogram, saved.counts, saved.has_costs, method)
+    return Recording(file, saved.ids, clustering)
+
+
+def vector_recordings(
+    source: Name, model: str | None, method: Method, reco2utt: str | None = None
+) -> Iterator[Recording]:
     """Without a map there is one recording, which has the name of the source."""
-    for name, ids, rows in _rows_by_recording(data.ids, source, reco2utt):
-        yield name, ids, data.values[rows]
+    if isinstance(method, Bottleneck) and method.relevance == Relevance.ZEROTH:
+        data, back_end = read_mean_posteriors(source), None
+    else:
+        data, back_end = read_pool(source, model)
+    for name, ids, rows in _rows_by_recording(data.ids, os.fspath(source), reco2utt):
+        with blaming(name):
+            yield Recording(name, ids, cluster(method, back_end, data.values[rows]))
 
 
-def scores_by_recording(source: Name, reco2utt: str | None) -> Iterator[Part]:
+def score_recordings(source: Name, reco2utt: str | None, **options: bool) -> Iterator[Recording]:
+    """`options` are those of `cluster_matrix`."""
+    for name, ids, scores in _matrices(source, reco2utt):
+        with blaming(name):
+            yield Recording(name, ids, cluster_matrix(scores, **options))
+
+
+def _matrices(source: Name, reco2utt: str | None) -> Iterator[tuple[str, list[str], Floats]]:
     """Square float32 matrices: parts of our one matrix, or Kaldi's one for each recording."""
     file, groups = os.fspath(source), None
     for matrix in read_matrices(source):

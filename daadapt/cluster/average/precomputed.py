@@ -16,14 +16,12 @@ from daadapt.order import value_order
 TILE = 256
 
 
-def cluster_matrix(
-    scores: Floats, *, calibrate: bool = False, are_costs: bool = False
-) -> Clustering:
+def cluster_matrix(scores: Floats, *, calibrate: bool = False, costs: bool = False) -> Clustering:
     """Clusters by the upper triangle, as Kaldi does, and overwrites `scores`.
 
     The calibration rule must see the scores before that, so it is there only if asked for.
     """
-    if are_costs:
+    if costs:
         np.negative(scores, out=scores)
     _mirror_upper_triangle(scores)
     highest, lowest = scores.max(axis=1), scores.min(axis=1)

@@ -1,6 +1,8 @@
 """The folder in which the jobs of a split search of all pairs leave their parts."""
 
-from dataclasses import dataclass
+import logging
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +10,20 @@ import numpy as np
 from daadapt.arrays import Floats
 from daadapt.backend.factors import Factors
 from daadapt.backend.model import Model
+from daadapt.cluster.average.linkage import search_share
 from daadapt.cluster.average.neighbours import NEIGHBOURS, Neighbours
+from daadapt.cluster.methods import cluster_factors
+from daadapt.cluster.recordings import Recording
+from daadapt.cluster.similarity import chosen_similarity, similarity_factors
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.recordings import read_pool
+from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source
 from daadapt.order import value_order
+
+log = logging.getLogger(__name__)
 
 
 def fingerprint(similarity: str, model: Model | None, vectors: Floats, factors: Factors) -> str:
@@ -33,23 +43,39 @@ def fingerprint(similarity: str, model: Model | None, vectors: Floats, factors: 
     return digest.hexdigest()
 
 
-@dataclass(frozen=True)
-class PartsFolder:
+class SplitSearch:
     """Parts are labelled with the `fingerprint` of their inputs. Jobs count from 1."""
 
-    folder: Path
-    num_jobs: int
-    fingerprint: str
+    def __init__(
+        self, source: Name, model: str | None, similarity: str | None, folder: str, num_jobs: int
+    ) -> None:
+        data, back_end = read_pool(source, model)
+        chosen = chosen_similarity(similarity, back_end)
+        self._name, self._ids = os.fspath(source), data.ids
+        self._factors = similarity_factors(chosen, back_end, data.values)
+        self._fingerprint = fingerprint(chosen, back_end, data.values, self._factors)
+        self._folder, self._num_jobs = Path(folder), num_jobs
 
-    def write(self, job: int, part: Neighbours) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+    def write_part(self, job: int) -> None:
+        """Unless it is there already."""
+        with suppress(DaadaptError):
+            self._read(job)
+            log.info("part %d of %d in %s is already done", job, self._num_jobs, self._folder)
+            return
+        part = search_share(self._factors, job - 1, self._num_jobs)
+        self._folder.mkdir(parents=True, exist_ok=True)
         self._path(job).unlink(missing_ok=True)  # a stale part was read, and inputs are protected
         label = hdf5.encode_strings([self._label(job)])
         hdf5.write_hdf5(self._path(job), "scan", {"made_from": label, **vars(part)})
+        log.info("wrote part %d of %d to %s", job, self._num_jobs, self._folder)
 
-    def read(self, job: int) -> Neighbours:
+    def joined(self) -> Recording:
+        shares = map(self._read, range(1, self._num_jobs + 1))
+        return Recording(self._name, self._ids, cluster_factors(self._factors, shares))
+
+    def _read(self, job: int) -> Neighbours:
         path = self._path(job)
-        remedy = f"run --job {job} --num-jobs {self.num_jobs} with this command's inputs"
+        remedy = f"run --job {job} --num-jobs {self._num_jobs} with this command's inputs"
         if not path.exists():
             raise DaadaptError(f"{path} is missing; {remedy}")
         with scan(Source(str(path))) as scanner, hdf5.read_hdf5(scanner) as reader:
@@ -63,15 +89,8 @@ class PartsFolder:
                 raise reader.error(f"this part is corrupt; {remedy}")
         return Neighbours(rows, entries)
 
-    def is_done(self, job: int) -> bool:
-        try:
-            self.read(job)
-        except DaadaptError:
-            return False
-        return True
-
     def _path(self, job: int) -> Path:
-        return self.folder / f"scan.{job}.h5"
+        return self._folder / f"scan.{job}.h5"
 
     def _label(self, job: int) -> str:
-        return f"{self.fingerprint}:{job}/{self.num_jobs}"
+        return f"{self._fingerprint}:{job}/{self._num_jobs}"
