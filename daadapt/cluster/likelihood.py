@@ -8,8 +8,8 @@ to the log-likelihood. All its other terms are the same for every partition.
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks
-from daadapt.backend.factors import ROWS_PER_BLOCK, diagonal_coordinates
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
+from daadapt.backend.factors import diagonal_coordinates
 from daadapt.backend.model import Model
 from daadapt.cluster.dendrogram import Dendrogram
 

@@ -3,14 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daadapt.arrays import Floats, blocks
-from daadapt.backend.factors import (
-    ROWS_PER_BLOCK,
-    Factors,
-    cosine_factors,
-    plda_factors,
-    plda_vectors,
-)
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, blocks
+from daadapt.backend.factors import Factors, cosine_factors, plda_factors, plda_vectors
 from daadapt.backend.model import Model
 from daadapt.cluster.precision import working_dtype
 from daadapt.cluster.settings import Similarity

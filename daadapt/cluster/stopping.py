@@ -30,7 +30,7 @@ class Clustering:
 
     @property
     def dendrogram(self) -> Dendrogram:
-        return self.link if isinstance(self.link, Dendrogram) else self.link()
+        return self.link()
 
     def with_rules(self, **rules: Callable[[], int]) -> Self:
         return replace(self, rules={**self.rules, **rules})

@@ -10,8 +10,7 @@ import logging
 
 import numpy as np
 
-from daadapt.arrays import Floats, blocks
-from daadapt.backend.factors import ROWS_PER_BLOCK
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, blocks
 from daadapt.cluster.average.neighbours import NEIGHBOURS, search_rows
 from daadapt.threads import parallel_map
 

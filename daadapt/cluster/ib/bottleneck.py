@@ -18,8 +18,6 @@ from daadapt.cluster.silhouette import best_silhouette
 from daadapt.cluster.stopping import Clustering, count_at_nmi
 from daadapt.memory import require_memory
 
-__all__ = ["cluster_by_bottleneck", "refuse_collapse"]
-
 
 def cluster_by_bottleneck(options: Bottleneck, model: Model | None, vectors: Floats) -> Clustering:
     """The dendrogram and its rules. A merge's score is minus the I(R; C) it loses, in nats."""

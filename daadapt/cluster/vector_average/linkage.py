@@ -12,14 +12,8 @@ from itertools import chain
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks
-from daadapt.backend.factors import (
-    ROWS_PER_BLOCK,
-    Factors,
-    cosine_factors,
-    diagonal_coordinates,
-    diagonal_factors,
-)
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
+from daadapt.backend.factors import Factors, cosine_factors, diagonal_coordinates, diagonal_factors
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
