@@ -1,0 +1,83 @@
+"""Files that release 0.1.0 wrote, from simulated vectors, open whole and score the same.
+
+`info.jsonl`, `labels` and `*.scores` in released/ are that release's own results. Never make any
+of them again with later code.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+RELEASED = Path(__file__).parent / "released"
+FACTS = [json.loads(line) for line in (RELEASED / "info.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def copies(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
+
+
+def scores_in(text):
+    return {(enrol, test): float(score) for enrol, test, score in map(str.split, text.splitlines())}
+
+
+def assert_scores(text, expected_name):
+    found, expected = scores_in(text), scores_in(Path(expected_name).read_text())
+    assert {trial: found[trial] for trial in expected} == pytest.approx(expected, 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("facts", FACTS, ids=lambda facts: facts["file"])
+def test_each_file_holds_all_that_it_did(run, facts):
+    found = json.loads(run("info", "--json", facts["file"]).stdout)
+    assert {name: found[name] for name in facts} == facts
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("trained.h5 vectors.h5 vectors.h5 key", "trained.scores"),
+        ("lda.h5 vectors.ark vectors.scp key", "lda.scores"),
+        ("adapted.h5 vectors.h5 vectors.ark key.h5", "adapted.scores"),
+        ("plda vectors.h5 vectors.h5 key", "plda.scores"),
+        (
+            "--calibration=calibration.json adapted.h5 vectors.h5 vectors.h5 key",
+            "calibrated.scores",
+        ),
+    ],
+)
+def test_models_score_the_same(run, arguments, expected):
+    assert_scores(run("score-matrix", *arguments.split(), "-").stdout, expected)
+
+
+def test_an_exported_folder_scores_the_same(run):
+    run("convert", "exported", "back.h5")
+    scored = run("score-matrix", "back.h5", "vectors.h5", "vectors.h5", "key", "-")
+    assert_scores(scored.stdout, "adapted.scores")
+
+
+@pytest.mark.parametrize("name", ["matrix.h5", "matrix.ark", "masked.h5"])
+def test_matrices_hold_the_same_scores(run, name):
+    assert_scores(run("convert", name, "-").stdout, "adapted.scores")
+
+
+def test_a_key_holds_the_same_labels(run):
+    lines = run("convert", "key.h5", "-").stdout.splitlines()
+    assert sorted(lines) == sorted(Path("key").read_text().splitlines())
+
+
+def test_a_dendrogram_gives_the_same_labels(run):
+    expected = Path("labels").read_text()
+    count = len(np.unique(expected.split()[1::2]))
+    for stop in ("--stop=silhouette", f"--num-clusters={count}"):
+        cut = run("cluster-ahc", "--from-dendrogram", stop, "dendrogram.h5", "-")
+        assert cut.stdout == expected
+
+
+def test_the_record_of_a_simulated_corpus_still_lets_it_be_replaced(run):
+    Path("corpus").mkdir()
+    shutil.copy("SIMULATED", "corpus")
+    run("simulate", "--scale=0.01", "--dim=4", "--num-gauss=0", "corpus")
+    assert json.loads(Path("corpus/SIMULATED").read_text())["settings"]["dim"] == 4
