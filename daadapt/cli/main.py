@@ -44,15 +44,23 @@ def main() -> None:
     """
 
 
+def _make_malloc_reuse_memory() -> None:
+    """Spares each temporary array of up to 31 MB its page faults.
+
+    glibc maps large blocks afresh, but raises its idea of "large" to the size of a block that has
+    been freed, up to 32 MB (mallopt(3), M_MMAP_THRESHOLD).
+    """
+    block = bytes(31 * 2**20)
+    del block
+
+
 def run() -> None:
     """`main` as a process of its own."""
     # Idle OpenBLAS threads spin for 2 to this power cycles. Its default of 26 takes cores from our
     # own threads, and from other jobs on a shared machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.set_threshold(100_000)  # imports and id lists make many objects and no garbage
-    # Once glibc has freed a block this large, it reuses the memory of smaller ones instead of
-    # faulting it in anew for every temporary array (mallopt(3), the dynamic threshold).
-    bytes(31 << 20)
+    _make_malloc_reuse_memory()
     try:
         main()
     finally:

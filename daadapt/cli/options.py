@@ -30,8 +30,13 @@ class Number(click.FloatRange):
         return "" if self.min is None and self.max is None else super()._describe_range()
 
 
-def canonical_arguments(parameters: Iterable[click.Parameter], words: list[str]) -> list[str]:
-    """`words` with config files read, names normalised, switches given values and unsets gone."""
+def canonical_arguments(
+    parameters: Iterable[click.Parameter], words: list[str]
+) -> tuple[list[str], set[str]]:
+    """`words` with config files read, names normalised, switches given values and unsets gone.
+
+    Also the options that only a config file sets.
+    """
     options = {
         spelling: parameter
         for parameter in parameters
@@ -46,11 +51,13 @@ def canonical_arguments(parameters: Iterable[click.Parameter], words: list[str])
         for setting in _read_config(options, path)
     ]
     overridden = {option for option, _ in typed}
-    values: dict[click.Option, list[str]] = {}
-    for option, value in [s for s in from_files if s[0] not in overridden] + typed:
-        # Recipes pass `--name=` for "not set".
-        values[option] = [*values.get(option, []), value] if value else []
-    return [f"{option.opts[0]}={value}" for option in values for value in values[option]] + others
+    from_files = [(option, value) for option, value in from_files if option not in overridden]
+    values: dict[str, list[str]] = {}
+    for option, value in from_files + typed:
+        name = option.opts[0]
+        values[name] = [*values.get(name, []), value] if value else []  # `--name=` is "not set"
+    settings = [f"{name}={value}" for name in values for value in values[name]]
+    return settings + others, {option.opts[0] for option, _ in from_files}
 
 
 def _split_options(
@@ -83,16 +90,10 @@ def _following_value(option: click.Option, queue: deque[str]) -> str:
 def _read_config(
     options: Mapping[str, click.Option], path: str
 ) -> Iterator[tuple[click.Option, str]]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            lines = list(file)
-    except UnicodeDecodeError as error:
-        raise DaadaptError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    for number, line in enumerate(lines, 1):
-        if not (text := line.partition("#")[0].strip()):
-            continue
-        name, *rest = re.split(r"\s*=\s*|\s+", text, maxsplit=1)
-        word = "=".join([name, *(re.sub(r"""^(["'])(.*)\1$""", r"\2", value) for value in rest)])
+    from daadapt.io.option_files import option_lines
+
+    for number, name, text in option_lines(path):
+        word = name if text is None else f"{name}={text}"
         try:
             settings, unknown = _split_options(options, [word])
             if unknown or settings[0][0].name == "config":

@@ -38,6 +38,10 @@ class _SourceType(click.ParamType[Any]):
 SOURCE = _SourceType()
 
 
+class _OverruledError(Exception):
+    """Its arguments are options from a config file that lose to a typed one."""
+
+
 class Verb(click.Command):
     """Use as `@click.command(cls=Verb)`. Every `type=bool` option may also stand bare."""
 
@@ -60,15 +64,16 @@ class Verb(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["typed"] = list(args)
         try:
-            return super().parse_args(ctx, canonical_arguments(self.params, args))
+            ctx.meta["words"], ctx.meta["from_config"] = canonical_arguments(self.params, args)
+            return super().parse_args(ctx, list(ctx.meta["words"]))
         except (DaadaptError, OSError) as error:
             raise _failure(error) from error
 
     def invoke(self, ctx: click.Context) -> Any:
         from daadapt.io.streams.files import keeping_inputs
 
-        _log_to_stderr(ctx.command_path, ctx.params.pop("verbose"))
-        if ctx.params.pop("print_args"):
+        _log_to_stderr(ctx.command_path, ctx.params["verbose"])
+        if ctx.params["print_args"]:
             import shlex
 
             click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
@@ -78,11 +83,25 @@ class Verb(click.Command):
         )
         try:
             with keeping_inputs():
-                return super().invoke(ctx)
+                return self._invoke_without_overruled(ctx)
         except (DaadaptError, OSError, MemoryError) as error:
             raise _failure(error) from error
         finally:
             signal.signal(signal.SIGTERM, previous)
+
+    def _invoke_without_overruled(self, ctx: click.Context) -> Any:
+        """A verb checks its options before any work, so it can start again with fewer."""
+        from_config = ctx.meta["from_config"]
+        while True:
+            del ctx.params["verbose"], ctx.params["print_args"]
+            try:
+                return super().invoke(ctx)
+            except _OverruledError as overruled:
+                losers = tuple(f"{option}=" for option in overruled.args)
+                words = [word for word in ctx.meta["words"] if not word.startswith(losers)]
+                ctx = click.Context(self, ctx.parent, ctx.info_name, **self.context_settings)
+                ctx.meta.update(words=list(words), from_config=from_config)
+                super().parse_args(ctx, words)
 
 
 def given(*names: str) -> list[str]:
@@ -107,12 +126,13 @@ def reject(*names: str, because: str) -> None:
 
 
 def at_most_one(*names: str) -> None:
-    """Fail if the user set more than one of these parameters."""
+    """Fail if the user set more than one of these parameters. A typed one beats a config file's."""
     if len(options := given(*names)) > 1:
-        raise click.UsageError(
-            f"{' and '.join(options)} exclude each other; give one. To unset one that a config "
-            f"file gives, add it with no value, as in {options[-1]}="
-        )
+        from_config = click.get_current_context().meta["from_config"]
+        typed = [option for option in options if option not in from_config]
+        if len(typed) == 1:
+            raise _OverruledError(*from_config.intersection(options))
+        raise click.UsageError(f"{' and '.join(typed or options)} exclude each other; give one.")
 
 
 def _failure(error: Exception) -> click.ClickException:

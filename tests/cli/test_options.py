@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import daadapt
-from daadapt.cli.verb import Verb
+from daadapt.cli.verb import Verb, at_most_one
 
 
 @click.command(cls=Verb)
@@ -16,7 +16,9 @@ from daadapt.cli.verb import Verb
 @click.option("--lda-dim", type=int, default=7)
 @click.option("--flag", type=bool, default=False)
 @click.option("--name")
+@click.option("--rival")
 def echo(**settings):
+    at_most_one("name", "rival")
     print(repr({key: value for key, value in settings.items() if value}))
 
 
@@ -52,6 +54,15 @@ def test_config_files_yield_to_the_command_line(tmp_path, text):
     config = f"--config={tmp_path / 'conf'}"
     assert parsed(config) == repr({"lda_dim": 3, "flag": True, "name": "a b"})
     assert parsed("--lda-dim=4", "--flag=false", config, "--name=") == repr({"lda_dim": 4})
+
+
+def test_a_typed_option_beats_its_rival_in_a_config_file(tmp_path):
+    (tmp_path / "conf").write_text("--name=a\n--lda-dim=3\n")
+    config = f"--config={tmp_path / 'conf'}"
+    assert parsed(config, "--rival=b") == repr({"lda_dim": 3, "rival": "b"})
+    assert "exclude each other" in parsed(config, "--rival=b", "--name=a")
+    (tmp_path / "conf").write_text("--name=a\n--rival=b\n")
+    assert "exclude each other" in parsed(config)
 
 
 @pytest.mark.parametrize(
