@@ -1,15 +1,20 @@
 """The `convert` verb."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from daadapt.cli.score_matrix import check_rescaling
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
+
 MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normalization")
 
 
 @click.command("convert", cls=Verb)
-@click.argument("input_name", metavar="INPUT", type=SOURCE)
+@click.argument("source", metavar="INPUT", type=SOURCE)
 @click.argument("output")
 @click.option(
     "--format",
@@ -36,7 +41,7 @@ MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normali
 )
 @allow_commands_option
 def command(
-    input_name: str,
+    source: "Source",
     output: str,
     layout: str | None,
     binary: bool | None,
@@ -68,50 +73,24 @@ def command(
     import logging
     import os
 
-    from daadapt.cli.jobs.convert import (
-        Output,
-        convert_model,
-        convert_scores,
-        convert_trials,
-        convert_vectors,
-    )
-    from daadapt.errors import DaadaptError
-    from daadapt.io.foreign.models import import_model
-    from daadapt.io.identify import Kind, identify
-    from daadapt.io.kaldi.folders import read_folder
-    from daadapt.io.streams.specifiers import parse_source
+    from daadapt.io import conversion
+    from daadapt.io.identify import MODEL_KINDS, SCORE_KINDS, Kind, identify
 
-    target = Output.of(output, layout, binary)
-    if os.path.isdir(input_name):
-        reject("mean", "transform", "kind", because="to a folder, which brings its own files")
-        source, found = parse_source(input_name), Kind.KALDI_PLDA
-    else:
-        source = parse_source(input_name).kept()
-        found = Kind(kind) if kind else identify(source)
-    is_model = found in (Kind.MODEL, Kind.KALDI_PLDA, Kind.WESPEAKER_PLDA)
-    is_scores = found in (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES)
-    if not is_model:
+    source = source if os.path.isdir(source) else source.kept()
+    target, layout = conversion.target_and_layout(output, layout, binary)
+    found = Kind(kind) if kind else identify(source)
+    if found not in MODEL_KINDS:
         reject(*MODEL_OPTIONS, because=f"to {source} ({found})")
-    if not is_scores:
+    if found not in SCORE_KINDS:
         reject("reco2utt", because=f"to {source} ({found})")
+    if found in (Kind.KEY, Kind.TRIALS) or (found in SCORE_KINDS and not target.archive):
+        reject("binary", because="to a list; write ark:FILE for a matrix of scores")
 
-    if is_model:
-        is_folder = os.path.isdir(input_name)
-        model = read_folder(input_name) if is_folder else import_model(source, mean, transform)
+    if found in MODEL_KINDS:
+        model = conversion.import_any_model(source, mean, transform)
         model = model.with_kaldi_rescaling(normalize_length, simple_length_normalization)
-        if command_line := convert_model(model, target, is_ours=found is Kind.MODEL):
+        if command_line := conversion.convert_model(model, found, target, layout):
             click.echo(command_line)
-    elif is_scores:
-        convert_scores(source, target, reco2utt)
-    elif found in (Kind.VECTORS, Kind.ARRAY, Kind.POSTERIORS):
-        convert_vectors(source, target, found is Kind.POSTERIORS)
-    elif found in (Kind.KEY, Kind.TRIALS):
-        convert_trials(source, target, found is Kind.KEY)
-    elif found is Kind.VBX_TRANSFORM:
-        raise DaadaptError(f"{source} is VBx's transform; give it as --transform, with its plda")
     else:
-        raise DaadaptError(
-            f"{source} ({found}) is not vectors, scores, a key or a model; see `daadapt info`, "
-            "or say what it is with --kind"
-        )
+        conversion.convert_data(source, found, target, layout, reco2utt)
     logging.getLogger(__name__).info("converted %s (%s) to %s", source, found, output)

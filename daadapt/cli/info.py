@@ -24,8 +24,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
     import json
     import os
 
-    from daadapt.io.describe import describe, describe_model
-    from daadapt.io.kaldi.folders import read_folder
+    from daadapt.io.describe import describe
     from daadapt.io.streams.specifiers import parse_source
 
     def shown(value: object) -> str:
@@ -45,10 +44,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
                 click.echo(f"{indent}{shown(name)}: {shown(value)}")
 
     for name in files:
-        if os.path.isdir(name):
-            facts = {"kind": "model folder", **describe_model(read_folder(name))}
-        else:
-            facts = describe(parse_source(name).kept())
+        facts = describe(parse_source(name))
         if as_json:
             click.echo(json.dumps({"file": os.fspath(name), **facts}))
         else:

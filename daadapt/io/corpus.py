@@ -11,7 +11,7 @@ from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import keeping_inputs, open_output
 from daadapt.io.text.json_files import read_json, write_json
-from daadapt.io.text.trial_lists import Trials, write_trial_list
+from daadapt.io.trials import Trials, write_trial_list
 from daadapt.io.vectors import Vectors, write_vectors
 from daadapt.simulate import Corpus, Part
 

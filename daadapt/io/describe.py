@@ -1,7 +1,7 @@
 """What `info` reports. Each file is read whole, by the reader that the other verbs use."""
 
 import json
-from itertools import chain
+import os
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from daadapt.io.foreign.models import import_model
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.identify import Kind, identify
 from daadapt.io.kaldi.archives import read_keyless
+from daadapt.io.kaldi.folders import read_folder
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.labels import read_counts
@@ -22,7 +23,7 @@ from daadapt.io.matrices import read_matrices
 from daadapt.io.streams.files import open_input
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source
-from daadapt.io.text.fields import read_text
+from daadapt.io.text.lines import read_rows
 from daadapt.io.trials import Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
 
@@ -33,7 +34,8 @@ _MOST_DATASETS = 20
 
 
 def describe(source: Source) -> Facts:
-    """Facts that JSON can hold, starting with the kind. `source` must be rereadable."""
+    """Facts that JSON can hold, starting with the kind."""
+    source = source if os.path.isdir(source) else source.kept()
     kind = identify(source)
     return {"kind": kind.value, **_facts(kind, source)}
 
@@ -45,6 +47,7 @@ def describe_model(model: Model) -> Facts:
         "plda_dimension": model.plda.dim,
         "speaker_rank": model.plda.rank,
         "scoring": model.scoring.value,
+        "shrinkage": model.shrinkage,
         "notes": dict(model.notes),
     }
 
@@ -61,7 +64,9 @@ def _facts(kind: Kind, source: Source) -> Facts:
                 return {"shape": list(read_keyless(scanner, read_array).shape)}
         case Kind.MODEL | Kind.KALDI_PLDA | Kind.WESPEAKER_PLDA:
             return describe_model(import_model(source))
-        case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES:
+        case Kind.MODEL_FOLDER:
+            return describe_model(read_folder(source.name))
+        case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES | Kind.FEATURES:
             return _matrices(source)
         case Kind.SCORES:
             trials, scores = read_scores(source)
@@ -88,6 +93,8 @@ def _facts(kind: Kind, source: Source) -> Facts:
             read_calibration(source)  # checks it, but drops the notes
             with open_input(source) as file:
                 return dict(json.load(file))
+        case Kind.JSON | Kind.IMAGE:
+            raise DaadaptError(f"{source} ({kind}) is not a file that daadapt reads")
         case Kind.VBX_TRANSFORM | Kind.OTHER_HDF5:
             with scan(source) as scanner, hdf5.read_hdf5(scanner) as reader:
                 paths = reader.dataset_paths()[:_MOST_DATASETS]
@@ -148,15 +155,12 @@ def _table(source: Source) -> Facts:
     firsts: set[str] = set()
     others: set[str] = set()
     with open_input(source) as file:
-        for text in read_text(file, str(source)):
-            fields = text.split()
-            words, starts = np.array(fields.words(), object), np.cumsum(fields.widths)
-            starts -= fields.widths
-            firsts.update(words[starts])
-            others.update(np.delete(words, starts))
-            widths.update(fields.widths.tolist())
-            lines += len(starts)
-            first_line = first_line or " ".join(chain(*fields.rows(1)))
+        for _, fields in read_rows(file, str(source)):
+            firsts.add(fields[0])
+            others.update(fields[1:])
+            widths.add(len(fields))
+            lines += 1
+            first_line = first_line or " ".join(fields)
     if not lines:
         raise DaadaptError(
             f"{source} has only blank lines and remarks; check the step that made it"

@@ -1,10 +1,10 @@
 """Telling what a file holds from its start."""
 
+import os
 import re
 from contextlib import suppress
 from enum import StrEnum
 from io import BytesIO
-from itertools import islice
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from daadapt.io.hdf5.vectors import holds_vectors
 from daadapt.io.kaldi.archives import KEY_PATTERN, KEYLESS_START
 from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries
 from daadapt.io.kaldi.objects import read_array
-from daadapt.io.kaldi.posteriors import read_posteriors, starts_with_frames
+from daadapt.io.kaldi.posteriors import starts_with_frames
 from daadapt.io.models import KALDI_PLDA_START
 from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, scan
 from daadapt.io.streams.specifiers import Source
@@ -29,6 +29,7 @@ class Kind(StrEnum):
     POSTERIORS = "frame posteriors"
     ARRAY = "Kaldi vector or matrix"
     MODEL = "model"
+    MODEL_FOLDER = "model folder"
     KALDI_PLDA = "Kaldi PLDA"
     WESPEAKER_PLDA = "WeSpeaker PLDA"
     VBX_TRANSFORM = "VBx transform"
@@ -42,43 +43,58 @@ class Kind(StrEnum):
     DENDROGRAM = "dendrogram"
     CALIBRATION = "calibration"
     OTHER_HDF5 = "HDF5"
+    FEATURES = "Kaldi feature matrices"
+    JSON = "JSON"
+    IMAGE = "image"
 
 
-_JSON_START = re.compile(rb'\s*\{\s*"')
-_BINARY_COUNTS = re.compile(rb"\s*\S+ \0B\x04.{4}(?:%b \0B|\Z)" % KEY_PATTERN, re.DOTALL)
-_ENTRIES_TO_SEE = 8
+MODEL_KINDS = (Kind.MODEL, Kind.MODEL_FOLDER, Kind.KALDI_PLDA, Kind.WESPEAKER_PLDA)
+SCORE_KINDS = (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES)
+
+_SIGNATURES = {
+    Kind.KALDI_PLDA: KALDI_PLDA_START,
+    Kind.ARRAY: KEYLESS_START,
+    Kind.CALIBRATION: re.compile(rb'\s*\{.*"(?:scale|offset)"\s*:', re.DOTALL),
+    Kind.JSON: re.compile(rb'\s*\{\s*"'),
+    Kind.COUNTS: re.compile(rb"\s*\S+ \0B\x04.{4}(?:%b \0B|\Z)" % KEY_PATTERN, re.DOTALL),
+    Kind.IMAGE: re.compile(rb"\x89PNG|%PDF-|%!PS|\xff\xd8\xff|<\?xml.*<svg", re.DOTALL),
+}
+_CORNER = 8  # the rows and columns in which symmetry is looked for
+_MOST_VALUES_SEEN = 1 << 22
 
 
 def identify(source: Source) -> Kind:
     """`source` must be rereadable. The reader of that kind finds any fault further in."""
+    if os.path.isdir(source):
+        return Kind.MODEL_FOLDER
     with scan(source) as scanner:
         if not scanner.peek(1):
             raise DaadaptError(f"{source} is empty; check the step that made it")
         if hdf5.is_hdf5(scanner):
             with hdf5.read_hdf5(scanner) as reader:
-                kind = _hdf5_kind(reader)
+                kind = hdf5_kind(reader)
+                if kind is Kind.SCORES and is_whole_matrix(reader):
+                    return Kind.SCORE_MATRIX
             is_key = kind is Kind.TRIALS and read_hdf5_trials(source).is_target is not None
             return Kind.KEY if is_key else kind
-        for pattern, kind in (
-            (KALDI_PLDA_START, Kind.KALDI_PLDA),
-            (KEYLESS_START, Kind.ARRAY),
-            (_JSON_START, Kind.CALIBRATION),
-            (_BINARY_COUNTS, Kind.COUNTS),
-        ):
-            if scanner.match(pattern):
-                return kind
+        if signed := kind_by_signature(scanner):
+            return signed
         is_scp = source.kind == "scp" or source.name.endswith(".scp") or looks_like_scp(scanner)
         if is_scp or is_archive(scanner):
-            return _archive_kind(scanner, source)
+            return archive_kinds(scanner, source)[0]
         return _table_kind(scanner)
 
 
-def _hdf5_kind(reader: hdf5.Hdf5Reader) -> Kind:
-    if reader.has(SCORES) and reader.kind in (None, "scores"):
-        return Kind.SCORE_MATRIX if is_whole_matrix(reader) else Kind.SCORES
+def kind_by_signature(scanner: Scanner) -> Kind | None:
+    return next((kind for kind, start in _SIGNATURES.items() if scanner.match(start)), None)
+
+
+def hdf5_kind(reader: hdf5.Hdf5Reader) -> Kind:
+    """By the names of its datasets alone."""
     if reader.kind:
         return Kind(reader.kind) if reader.kind in set(Kind) else Kind.OTHER_HDF5
     for paths, kind in (
+        ((SCORES,), Kind.SCORES),
         ((TRIAL_MASK,), Kind.TRIALS),
         (WESPEAKER_DATASETS, Kind.WESPEAKER_PLDA),
         (VBX_DATASETS, Kind.VBX_TRANSFORM),
@@ -88,29 +104,44 @@ def _hdf5_kind(reader: hdf5.Hdf5Reader) -> Kind:
     return Kind.VECTORS if holds_vectors(reader) else Kind.OTHER_HDF5
 
 
-def _archive_kind(scanner: Scanner, source: Source) -> Kind:
-    def read(scanner: Scanner) -> Floats | None:
-        if not starts_with_frames(scanner):
-            return read_array(scanner)
-        read_posteriors(scanner)
-        return None
+def archive_kinds(scanner: Scanner, source: Source) -> list[Kind]:
+    """What an archive may hold, the likeliest first, by its entries up to any damage."""
 
-    entries = read_entries(scanner, source, read)
-    found = [array for _, array in islice(entries, _ENTRIES_TO_SEE)]
-    arrays = [array for array in found if array is not None]
-    if len(arrays) < len(found):
-        return Kind.POSTERIORS
-    if any(array.ndim == 2 and (len(array) > 1 or array.size == 1) for array in arrays):
-        return Kind.KALDI_MATRICES
-    if arrays and not arrays[0].size:
-        return Kind.SCORE_MATRIX
-    if len(arrays) < 2 or any(array.size < len(arrays) for array in arrays):
-        return Kind.VECTORS
-    # The rows of a set's scores against itself differ from embeddings only by their symmetry.
-    corner = np.array([array.ravel()[: len(arrays)] for array in arrays], np.float64)
+    def read(scanner: Scanner) -> Floats | None:
+        return None if starts_with_frames(scanner) else read_array(scanner)
+
+    corner: list[Floats] = []
+    count, width = 0, -1
+    with suppress(DaadaptError):
+        for count, (_, array) in enumerate(read_entries(scanner, source, read), 1):
+            if array is None:
+                return [Kind.POSTERIORS]
+            if array.ndim == 2 and (len(array) > 1 or array.size == 1):
+                return [Kind.KALDI_MATRICES if len(array) == array.shape[1] else Kind.FEATURES]
+            if not array.size and not corner:
+                return [Kind.SCORE_MATRIX]
+            width = array.size
+            if count <= _CORNER:
+                corner.append(array.ravel()[:_CORNER])
+            elif count > width:
+                break
+            elif count * width > _MOST_VALUES_SEEN:
+                count = width  # too wide to count the rows, or to be common embeddings
+                break
+    # The rows of a set's scores against itself differ from embeddings only by their symmetry,
+    # and lose even that if enrolment and test differ.
+    if count <= width and _is_symmetric(corner):
+        return [Kind.SCORE_MATRIX]
+    return [Kind.VECTORS, Kind.SCORE_MATRIX] if count == width else [Kind.VECTORS]
+
+
+def _is_symmetric(rows: list[Floats]) -> bool:
+    if len(rows) < 2 or any(len(row) < len(rows) for row in rows):
+        return False
+    square = np.array([row[: len(rows)] for row in rows], np.float64)
     with np.errstate(all="ignore"):
-        symmetric = np.allclose(corner, corner.T, 1e-4, 1e-4 * np.abs(corner).max())
-    return Kind.SCORE_MATRIX if symmetric and corner.all() else Kind.VECTORS
+        tolerance = 1e-4 * np.abs(square).max()
+        return bool(square.all() and np.allclose(square, square.T, 1e-4, tolerance))
 
 
 def _table_kind(scanner: Scanner) -> Kind:

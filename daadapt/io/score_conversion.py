@@ -6,29 +6,55 @@ import numpy as np
 
 from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
+from daadapt.io.foreign.layouts import LAYOUTS, write_score_matrix
 from daadapt.io.ids import positions, rows_of
 from daadapt.io.kaldi.archives import write_entries
 from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.labels import read_groups
-from daadapt.io.matrices import ScoreMatrix
+from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices, write_matrix
 from daadapt.io.streams.specifiers import Source, Target, create_table
 from daadapt.io.text.trial_lists import Trials, score_lines
+from daadapt.io.trials import read_scores, write_scores
 
 
-def with_ids(
+def convert_scores(
+    source: Source, target: Target, layout: str | None, reco2utt: str | None
+) -> None:
+    """`reco2utt` gives ids to Kaldi's matrices, or cuts ours into such matrices."""
+    is_matrix_wanted = target.hdf5 or target.archive
+    if is_matrix_file(source):
+        matrices = list(read_matrices(source))
+        if not matrices[0].row_ids:
+            matrices = _with_ids(matrices, source, reco2utt)
+        elif reco2utt:
+            return _write_recordings(target, matrices[0], reco2utt)
+        if not is_matrix_wanted:
+            return _write_as_list(target, matrices)
+        if len(matrices) == 1 and layout not in LAYOUTS:
+            return write_matrix(target, *matrices[0].axes, matrices[0].blocks())
+        trials, scores = _as_list(matrices)
+    elif reco2utt:
+        raise DaadaptError("--reco2utt does not apply to a list of scores; make it a matrix first")
+    else:
+        trials, scores = read_scores(source)
+    if is_matrix_wanted:
+        return write_score_matrix(target, trials, scores, layout)
+    return write_scores(target, trials, scores)
+
+
+def _with_ids(
     matrices: list[ScoreMatrix], source: Source, reco2utt: str | None
 ) -> list[ScoreMatrix]:
-    """Kaldi's matrices with their recordings' utterances as ids; ours as it is."""
-    if matrices[0].row_ids:
-        return matrices
     if not reco2utt:
         raise DaadaptError(f"{source} holds Kaldi's matrices, which have no ids; give --reco2utt")
     groups = read_groups(reco2utt)
     return [matrix.of_recording(groups, reco2utt) for matrix in matrices]
 
 
-def write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None:
+def _write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None:
     """Each recording's utterances against themselves, as `agglomerative-cluster` takes them."""
+    if not target.archive:
+        raise DaadaptError("--reco2utt cuts a matrix with ids into an archive; write ark:FILE")
     groups = read_groups(reco2utt)
     utterances = [utterance for members in groups.values() for utterance in members]
     ends = np.cumsum([len(members) for members in groups.values()])[:-1]
@@ -44,14 +70,14 @@ def write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> None
     write_entries(target, (([key], [data]) for key, data in zip(groups, encoded, strict=True)))
 
 
-def write_as_list(target: Target, matrices: Iterable[ScoreMatrix]) -> None:
+def _write_as_list(target: Target, matrices: Iterable[ScoreMatrix]) -> None:
     """Lines `enrol test score`, row by row, holding one block at a time."""
     with create_table(target) as file:
         for trials, scores in _listed_blocks(matrices):
             file.writelines(score_lines(trials, scores))
 
 
-def as_list(matrices: Sequence[ScoreMatrix]) -> tuple[Trials, Floats]:
+def _as_list(matrices: Sequence[ScoreMatrix]) -> tuple[Trials, Floats]:
     enrol_ids, test_ids = (
         list(dict.fromkeys(name for matrix in matrices for name in matrix.axes[side]))
         for side in (0, 1)

@@ -42,6 +42,9 @@ def files():
         (f"score-matrix plda.h5 {EVAL} {EVAL} scores pairs", "holds trials"),
         ("calibrate scores pairs", "holds trials"),
         ("calibrate matrix.h5 pairs", "holds trials"),
+        (f"convert {EVAL} ark,scp:new.ark,key", "holds trials"),
+        ("convert scores plda.h5", "holds a model"),
+        ("convert plda.h5 matrix.h5", "holds scores"),
         (f"train-plda {TRAINING} ark:new.h5", "not an archive"),
         (f"adapt plda.h5 {EVAL} ark:new.h5", "not an archive"),
         ("calibrate --key key scores ark,t:map", "not an archive"),
@@ -82,3 +85,45 @@ def test_commands_in_an_scp_of_scores_run_only_when_allowed(run, fails, command)
 def test_gzip_data_under_another_name_is_named_as_the_cause(fails):
     Path("zipped.ark").write_bytes(gzip.compress(Path(EVAL).read_bytes()))
     assert "gzip" in fails("convert", "zipped.ark", "out.ark")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "adapt plda.h5",
+        "cluster-ahc",
+        "cluster-ib",
+        "train-plda data/eval/utt2spk",
+        f"score-matrix plda.h5 {EVAL}",
+        "convert",
+    ],
+)
+def test_a_pattern_that_names_two_archives_loses_neither(fails, command):
+    shutil.copy(EVAL, "xvector.1.ark")
+    shutil.copy("data/in_domain/vectors.ark", "xvector.2.ark")
+    before = files()
+    assert "xvector.2.ark holds" in fails(*command.split(), "xvector.1.ark", "xvector.2.ark")
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"convert {EVAL} ark,scp:v1.ark,v1.scp",
+        "convert v1.ark v2.ark",
+        "convert key key.h5",
+        "convert --kind=trials key list",
+        "convert --format=sidekit scores out.h5",
+        "convert plda.h5 exported",
+        f"score-matrix plda.h5 {EVAL} {EVAL} ark,t:out",
+        f"cluster-ahc --save-dendrogram=tree {EVAL} labels",
+        "calibrate --key=key scores map",
+        "evaluate --det-plot=det.svg scores key",
+    ],
+)
+def test_a_rerun_replaces_its_own_output(run, command):
+    shutil.copy(EVAL, "v1.ark")
+    run(*command.split())
+    written = files().keys()
+    run(*command.split())
+    assert files().keys() == written

@@ -1,5 +1,6 @@
-"""Damaged files, through the verbs: success or one clean message, never a traceback."""
+"""Damaged files, through the verbs: a sound output or one clean message and no output."""
 
+import json
 import os
 import random
 from pathlib import Path
@@ -83,18 +84,30 @@ def damage(content, chance):
     )
 
 
+def checked_kind(run, output):
+    """`info` reads all of a file, and refuses NaN, repeated ids and a wrong shape."""
+    return json.loads(run("info", "--json", output).stdout)["kind"]
+
+
 @pytest.mark.usefixtures("originals")
 @pytest.mark.parametrize("name", USES)
 def test_damage_gives_only_clean_errors(run, name):
     original, chance, refusals = Path(name).read_bytes(), random.Random(name), 0
     Path("damaged").write_bytes(original)
     run(*USES[name].split())
+    output = Path(USES[name].split()[-1])
+    kind = checked_kind(run, output)
     for _ in range(ROUNDS):
         Path("damaged").write_bytes(damage(original, chance))
         for command in (USES[name], "info damaged"):
+            output.unlink(missing_ok=True)
             result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
             if result.exit_code:
                 refusals += 1
                 assert result.stderr.count("Error: ") == 1
                 assert "damaged" in result.stderr or "reco2utt" in result.stderr, result.stderr
+                assert not output.exists()
+            elif command == USES[name]:
+                # Damage may turn one kind of text into another, but not an HDF5 output.
+                assert checked_kind(run, output) == kind or output.suffix != ".h5"
     assert refusals

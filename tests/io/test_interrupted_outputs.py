@@ -5,13 +5,13 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from daadapt.io.vectors import Vectors, write_vectors
+from tests.shell import wait_for
 
 DAADAPT = [sys.executable, "-m", "daadapt"]
 OLD = b"the old output"
@@ -53,9 +53,7 @@ def test_a_signal_in_the_middle_of_writing(number):
     with open("in.scp", "a") as index:  # reading stalls at this line
         index.write("last never\n")
     with subprocess.Popen([*DAADAPT, "convert", "in.scp", "out.ark"]) as process:
-        while not any(path.stat().st_size for path in Path().glob(".tmp-*")):
-            assert process.poll() is None
-            time.sleep(0.01)
+        wait_for(lambda: any(path.stat().st_size for path in Path().glob(".tmp-*")))
         process.send_signal(number)
     assert process.returncode
     assert Path("out.ark").read_bytes() == OLD
@@ -76,8 +74,3 @@ def test_an_output_never_replaces_an_input(fails, source, output):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "is also an input" in fails("convert", source, output)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_labels_never_replace_their_vectors(fails):
-    Path("few").write_text("a [ 1 2 ]\nb [ 2 1 ]\n")
-    assert "is also an input" in fails("cluster-ahc", "--num-clusters=1", "few", "few")

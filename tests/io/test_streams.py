@@ -98,7 +98,7 @@ def test_a_fifo_is_written_in_place():
     assert stat.S_ISFIFO(os.stat("fifo").st_mode)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("absent/out", "No such file"), (".", "is a folder")])
+@pytest.mark.parametrize(("name", "cause"), [("absent/out", "is missing"), (".", "is a folder")])
 def test_an_impossible_output_is_named(name, cause):
     with pytest.raises(DaadaptError, match=cause):
         write(name)

@@ -42,6 +42,9 @@ def write_hyperion_vectors(name: str, vectors: Vectors) -> None:
     hdf5.write_hdf5(name, None, dict(zip(vectors.ids, values, strict=True)))
 
 
+VECTOR_WRITERS = {"sidekit": write_sidekit_vectors, "hyperion": write_hyperion_vectors}
+
+
 def write_trial_mask(
     name: str, trials: Trials, is_target: Bools | None, layout: str | None
 ) -> None:

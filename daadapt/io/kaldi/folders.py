@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from contextlib import ExitStack
 from pathlib import Path
 
 from daadapt.backend.checks import check_model
@@ -11,13 +10,13 @@ from daadapt.backend.model import Model, ScoringMode
 from daadapt.errors import DaadaptError
 from daadapt.io.foreign.models import import_model, read_kaldi_array
 from daadapt.io.kaldi.objects import encode_file
-from daadapt.io.models import encode_plda, read_model
-from daadapt.io.streams.files import Name, open_output
+from daadapt.io.models import encode_plda, noted_shrinkage, read_model
+from daadapt.io.streams.files import Name
 from daadapt.io.text.json_files import encode_json, read_json
 
 MEAN, PLDA = "mean.vec", "plda"
 # What Kaldi's files cannot say: the steps to run, the scoring options, and the model's notes.
-MANIFEST = "scoring.json"
+MANIFEST, MANIFEST_VERSION = "scoring.json", 2
 
 _SCORING_OPTIONS = {
     ScoringMode.TEXTBOOK: ["--normalize-length=false"],
@@ -40,30 +39,23 @@ def read_folder(name: str) -> Model:
     return import_model(folder / PLDA, present(MEAN), present(_transform_name(0), "transform.h5"))
 
 
-def write_folder(name: str, form: KaldiForm, *, text: bool) -> None:
-    """No file is replaced until all have been written."""
+def encode_folder(form: KaldiForm, *, text: bool) -> dict[str, bytes]:
+    """The content of each file, by its name."""
     manifest = {
         "transforms": len(form.transforms),
         "ends_normalised": form.ends_normalised,
         "scoring": form.scoring,
+        "shrinkage": form.shrinkage,
         "notes": dict(form.notes),
     }
     contents = {
         PLDA: encode_plda(form.plda, text=text),
         MEAN: encode_file(form.mean, text=True),
-        MANIFEST: encode_json(manifest),
+        MANIFEST: encode_json(manifest, MANIFEST_VERSION),
     }
     for index, transform in enumerate(form.transforms):
         contents[_transform_name(index)] = encode_file(transform, text=text)
-    folder = Path(name).absolute()
-    if folder.exists() and not folder.is_dir():
-        raise DaadaptError(f"{name} is a file, but Kaldi keeps this model in three; name a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        for file_name, content in contents.items():
-            file = stack.enter_context(open_output(folder / file_name))
-            file.write(content)
-            file.flush()
+    return contents
 
 
 def folder_command(folder: str, form: KaldiForm) -> str:
@@ -95,12 +87,15 @@ def _transform_name(index: int) -> str:
 
 
 def _read_export(folder: Path) -> Model:
-    with read_json(folder / MANIFEST, "manifest", "export the model again") as manifest:
+    remedy = "export the model again"
+    with read_json(folder / MANIFEST, "manifest", remedy, MANIFEST_VERSION) as manifest:
         indices, scoring = range(manifest["transforms"]), ScoringMode(manifest["scoring"])
         ends_normalised, notes = bool(manifest["ends_normalised"]), dict(manifest.get("notes", {}))
+        shrinkage = float(manifest.get("shrinkage", noted_shrinkage(notes)))
     mean = read_kaldi_array(folder / MEAN, ndim=1)
     transforms = [read_kaldi_array(folder / _transform_name(index), ndim=2) for index in indices]
     plda = read_model(folder / PLDA)[0].plda
-    model = from_kaldi_form(KaldiForm(mean, transforms, ends_normalised, plda, scoring, notes))
+    form = KaldiForm(mean, transforms, ends_normalised, plda, scoring, notes, shrinkage)
+    model = from_kaldi_form(form)
     check_model(model, str(folder))
     return model

@@ -55,10 +55,26 @@ def is_plain_file(name: Name) -> bool:
     return name != "-" and not is_command(name) and not _is_zipped(name) and os.path.isfile(name)
 
 
+def is_file_output(name: Name) -> bool:
+    """Whether this output name will be a regular file."""
+    name = os.fspath(name)
+    return name not in ("", "-") and name[0] != "|" and not _is_special(name)
+
+
 def is_plain_output(name: Name) -> bool:
     """Whether this output name will be a regular file that holds the bytes as written."""
-    name = os.fspath(name)
-    return name not in ("", "-") and name[0] != "|" and not (_is_zipped(name) or _is_special(name))
+    return is_file_output(name) and not _is_zipped(os.fspath(name))
+
+
+def check_writable(name: str) -> None:
+    if not name.startswith("|") and (os.path.isdir(name) or name.endswith("/")):
+        raise DaadaptError(f"{name} is a folder; name a file to write")
+    if not is_file_output(name):
+        return
+    if not os.access(folder := os.path.dirname(os.path.realpath(name)), os.W_OK):
+        raise DaadaptError(f"cannot write {name}: the folder {folder} is missing or read-only")
+    if os.path.exists(name) and not os.access(name, os.W_OK):
+        raise DaadaptError(f"{name} is read-only; remove it, or name another output")
 
 
 def split_offset(name: str) -> tuple[str, int]:
@@ -100,14 +116,21 @@ def open_input(name: Name) -> Iterator[BinaryIO]:
                 pass
     else:
         path, offset = (name, 0) if os.path.exists(name) else split_offset(name)
-        try:
-            with gzip.open(path) if _is_zipped(path) else open(path, "rb") as file:
-                note_input(path)
-                if offset:
-                    file.seek(offset)
-                yield cast(BinaryIO, file)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise DaadaptError(f"{path} is not a whole gzip file ({error}); remake it") from error
+        with open_file(path) as file:
+            note_input(path)
+            if offset:
+                file.seek(offset)
+            yield file
+
+
+@contextmanager
+def open_file(path: str) -> Iterator[BinaryIO]:
+    """Reads a path that is never taken for a command. A `.gz` file is unzipped."""
+    try:
+        with gzip.open(path) if _is_zipped(path) else open(path, "rb") as file:
+            yield cast(BinaryIO, file)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DaadaptError(f"{path} is not a whole gzip file ({error}); remake it") from error
 
 
 @contextmanager
@@ -145,16 +168,13 @@ def atomic_path(path: Name) -> Iterator[Path]:
     replaced, so it is yielded itself.
     """
     path = os.fspath(path)
-    if os.path.isdir(path) or path.endswith("/"):
-        raise DaadaptError(f"{path} is a folder; name a file to write")
+    check_writable(path)
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".tmp-{os.urandom(4).hex()}-{target.name[-50:]}")
     try:
         if _is_special(path):
             yield Path(path)
             return
-        if target.exists() and not os.access(target, os.W_OK):
-            raise DaadaptError(f"{path} is read-only; remove it, or name another output")
         refuse_input(path)
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
         temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)

@@ -1,4 +1,4 @@
-"""Our small JSON files: one object, with a format version."""
+"""Our small JSON files: one object, with the version of its own kind's format."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -8,23 +8,25 @@ from typing import Any
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name, open_input, open_output
 
-FORMAT_VERSION = 1
 MOST_BYTES = 2**26
 
 
 @contextmanager
-def read_json(name: Name, kind: str, remedy: str) -> Iterator[dict[str, Any]]:
-    """The file's fields. If the block finds one missing or of a wrong type, the file is blamed."""
+def read_json(name: Name, kind: str, remedy: str, version: int = 1) -> Iterator[dict[str, Any]]:
+    """The fields of a file of `version` or earlier.
+
+    If the block finds one missing or of a wrong type, the file is blamed.
+    """
     with open_input(name) as file:
         text = file.read(MOST_BYTES)
     try:
         fields = json.loads(text)
         if not isinstance(fields, dict):
             raise TypeError("no object")
-        if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        if (found := fields.get("format_version", 1)) not in range(1, version + 1):
             raise DaadaptError(
-                f"{name} is not in version {FORMAT_VERSION} of its format, and may come from a "
-                f"newer daadapt; upgrade, or {remedy}"
+                f"{name} is in version {found} of its format, and may come from a newer daadapt; "
+                f"upgrade, or {remedy}"
             )
         yield fields
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
@@ -32,11 +34,11 @@ def read_json(name: Name, kind: str, remedy: str) -> Iterator[dict[str, Any]]:
         raise DaadaptError(f"{name} is not a JSON {kind} ({problem}); {remedy}") from error
 
 
-def write_json(name: Name, fields: Mapping[str, Any]) -> None:
+def write_json(name: Name, fields: Mapping[str, Any], version: int = 1) -> None:
     with open_output(name) as file:
-        file.write(encode_json(fields))
+        file.write(encode_json(fields, version))
 
 
-def encode_json(fields: Mapping[str, Any]) -> bytes:
-    versioned = {"format_version": FORMAT_VERSION, **fields}
+def encode_json(fields: Mapping[str, Any], version: int = 1) -> bytes:
+    versioned = {"format_version": version, **fields}
     return json.dumps(versioned, indent=2, default=lambda number: number.tolist()).encode() + b"\n"
