@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from daadapt.arrays import Floats, numbered
+from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
 from daadapt.backend.normalisation import cohort_stats, normalise_blocks, normalise_trials
 from daadapt.backend.scorer import score_blocks, score_sides
@@ -29,6 +30,11 @@ class Backend:
     """
 
     model: Model
+
+    @classmethod
+    def cosine(cls) -> Self:
+        """Plain cosine scoring, of any dimension."""
+        return cls(Model.cosine())
 
     @classmethod
     def train(cls, vectors: ArrayLike, speakers: Names, **options: Any) -> Self:
@@ -54,6 +60,11 @@ class Backend:
 
         check_outputs((path, Output.MODEL))
         write_model(path, self.model)
+
+    @property
+    def thresholds(self) -> dict[float, float]:
+        """From a false-accept rate to the score at which to accept. Empty if none were learned."""
+        return dict(self.model.thresholds)
 
     def adapt(self, pool: ArrayLike, method: str | None = None, **options: Any) -> Self:
         """The back end adapted to the pool's domain. The options are `daadapt adapt`'s."""
@@ -139,6 +150,16 @@ class Backend:
         if stats := cohort_stats(self.model, enrol, test, cohort, cohort_top):
             return normalise_trials(scores, *stats, np.asarray(enrol_rows), np.asarray(test_rows))
         return scores
+
+    def transform(self, vectors: ArrayLike, side: str, dtype: DTypeLike = np.float64) -> Floats:
+        """Vectors such that the dot product of an "enrol" row and a "test" row is their score."""
+        if side not in ("enrol", "test"):
+            raise DaadaptError(f'the side must be "enrol" or "test", not {side!r}')
+        factors = plda_factors(self.model, as_vectors(vectors), dtype)
+        if self.model.is_cosine and not self.model.calibration:
+            return factors.u
+        q, ones = factors.q, np.ones_like(factors.q)
+        return np.column_stack([factors.u, *((q, ones) if side == "enrol" else (ones, q))])
 
     def _sides(self, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:
         def prepared(side: ArrayLike | Side, name: str) -> Side:

@@ -13,7 +13,7 @@ from daadapt.adapt.rounds import Rounds
 from daadapt.adapt.screening import is_copy, is_surplus
 from daadapt.adapt.weights import covariance_weight, mean_weight
 from daadapt.arrays import Floats, Ints, sum_by_label
-from daadapt.backend.factors import cross_scale
+from daadapt.backend.factors import Formula
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import with_length
 from daadapt.backend.sides import Side
@@ -60,6 +60,7 @@ def adaptation(
     model: Model, pool: Floats, settings: Settings = DEFAULT_SETTINGS, seed: int = 0
 ) -> Adaptation:
     random = np.random.default_rng(seed)
+    model = model.as_plda(pool.shape[1])
     report: dict[str, Any] = {"method": "auto", "vectors": len(pool)}
     # With the rows in an order that their values decide, the draws ignore the input's order.
     order = value_order(pool)
@@ -87,7 +88,9 @@ def _first_clusters(
         return model.plda, np.arange(len(vectors)), 0.0
     points = model.recentred(vectors).preprocess(vectors)
     cautious = _with_excess_as_channel(model.plda, Moments.of([points]), settings, notes)
-    u = _coordinates(cautious, points) * cross_scale(cautious.psi[: cautious.rank]).astype("f")
+    u = _coordinates(cautious, points) * np.sqrt(
+        Formula(cautious.psi[: cautious.rank]).cross_weights()
+    ).astype("f")
     labels, gap = gap_clusters(with_length(u), random)
     notes |= {"gap": round(gap, 4), "first_clusters": int(labels.max()) + 1}
     log.info(

@@ -35,6 +35,10 @@ def moments_of(model: Model, vectors: Floats) -> Moments:
     return Moments.of(map(model.preprocess, chunks) if model.chain else chunks)
 
 
+def mean_only(plda: Plda, data: Moments) -> Plda:
+    return replace(plda, mean=data.mean)
+
+
 def aplda(
     plda: Plda,
     data: Moments,

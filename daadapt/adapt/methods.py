@@ -24,6 +24,7 @@ COVARIANCE_METHODS: dict[str, Any] = {
     "coral": covariance.coral,
     "coral+": covariance.coral_plus,
     "fda": covariance.fda,
+    "mean": covariance.mean_only,
 }
 
 
@@ -51,11 +52,14 @@ def adapt_by(model: Model, pool: ArrayLike, method: str | None = None, **given: 
         for name in OPTIONS_OF_METHOD[method]
         if name not in unused and (value := getattr(options, name)) is not None
     }
-    if method == "interpolate":
-        adapted = _interpolated(model, vectors, labels, options)
+    plda_model = model.uncalibrated().as_plda(vectors.shape[1])
+    if method == "mean" and model.is_cosine:
+        adapted = Model.cosine(vectors.mean(axis=0, dtype=float))
+    elif method == "interpolate":
+        adapted = _interpolated(plda_model, vectors, labels, options)
     else:
         update = partial(COVARIANCE_METHODS[method], **used)
-        adapted = covariance.adapt_by_covariance(model, vectors, update)
+        adapted = covariance.adapt_by_covariance(plda_model, vectors, update)
     return Adaptation.of(adapted, {"method": method, "vectors": len(vectors), **used})
 
 

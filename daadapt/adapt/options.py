@@ -13,6 +13,7 @@ OPTIONS_OF_METHOD = {
     "coral": ("mean_diff_scale",),
     "coral+": ("mean_diff_scale",),
     "fda": (),
+    "mean": (),
 }
 # The values of `stop` and `similarity` that each clusterer cannot take.
 UNSUITED = {

@@ -3,8 +3,9 @@
 import numpy as np
 
 from daadapt.arrays import Floats
+from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model, Plda
-from daadapt.backend.preprocessing import LengthNormalise, kind_and_parameter
+from daadapt.backend.preprocessing import LengthNormalise, Project, kind_and_parameter
 from daadapt.errors import DaadaptError
 
 LARGEST_PARAMETER = 1e30
@@ -28,7 +29,15 @@ def check_model(model: Model, name: str) -> None:
 
 
 def _fault(model: Model) -> str | None:
-    plda = model.plda
+    plda, calibration = model.plda, model.calibration or Calibration(1, 0)
+    if not (
+        0 < calibration.scale < LARGEST_PARAMETER and abs(calibration.offset) < LARGEST_PARAMETER
+    ):
+        return "its calibration's scale is not positive, or a part of it is not finite"
+    if not all(0 < rate < 1 and np.isfinite(score) for rate, score in model.thresholds.items()):
+        return "a threshold is not finite, or its rate is not between 0 and 1"
+    if model.is_cosine and not plda.dim and not model.chain:
+        return None
     parameters = [plda.mean, plda.transform, plda.psi]
     shapes, dim = [array.shape for array in parameters], plda.mean.size
     if not dim or shapes != [(dim,), (dim, dim), (dim,)]:
@@ -52,5 +61,6 @@ def _fault(model: Model) -> str | None:
         kind, array = kind_and_parameter(step)
         if len(array) != dim:
             return f"its step '{kind}' gives {len(array)} dimensions where the next takes {dim}"
-        dim = array.shape[-1]
+        if isinstance(step, Project):
+            dim = array.shape[1]
     return None

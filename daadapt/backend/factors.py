@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daadapt.arrays import ROWS_PER_BLOCK as ROWS_PER_BLOCK
-from daadapt.arrays import Floats, Ints, blocks
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
+from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import with_length
 from daadapt.threads import parallel_map
+
+UNCHANGED = Calibration(1.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +42,27 @@ def cosine_factors(vectors: Floats, dtype: DTypeLike = np.float64) -> Factors:
 
 
 def plda_factors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -> Factors:
-    """Factors of raw vectors whose scores are the model's LLRs, with one vector a side."""
-    psi = model.plda.psi[: model.plda.rank]
-    u = np.empty((len(vectors), len(psi)), dtype)
+    """Factors of raw vectors whose scores are the model's, with one vector a side."""
+    formula = Formula.of(model)
+    u = np.empty((len(vectors), width(model, vectors)), dtype)
     q = np.empty(len(vectors), dtype)
 
     def fill(block: slice) -> None:
-        part = diagonal_factors(psi, diagonal_coordinates(model, model.preprocess(vectors[block])))
+        part = formula.factors(diagonal_coordinates(model, model.preprocess(vectors[block])))
         u[block], q[block] = part.u, part.q
 
     list(parallel_map(fill, blocks(len(vectors), ROWS_PER_BLOCK)))
     return Factors(u, q)
 
 
+def width(model: Model, vectors: Floats) -> int:
+    """How many diagonal coordinates these raw vectors have."""
+    return model.plda.rank or int(vectors.shape[1])
+
+
 def plda_vectors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -> Floats:
     """The posterior mean of each raw vector's speaker factor (Dey et al. 2016, equation 9)."""
+    model = model.uncalibrated().as_plda(vectors.shape[1])
     psi = model.plda.psi[: model.plda.rank]
     u = plda_factors(model, vectors, dtype).u
     u *= np.sqrt(2 * psi + 1) / (1 + psi)  # z sqrt(psi) / (1 + psi), from u = z cross_scale
@@ -63,6 +71,8 @@ def plda_vectors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -
 
 def diagonal_coordinates(model: Model, preprocessed: Floats, count: int = 1) -> Floats:
     """z on the speaker subspace, for vectors in the PLDA's space that each average `count`."""
+    if model.is_cosine:
+        return with_length(preprocessed)
     plda = model.plda
     # Kaldi measures the length in all dimensions, also those that carry no speaker variance.
     needed = plda.rank if model.scoring is ScoringMode.TEXTBOOK else plda.dim
@@ -81,35 +91,53 @@ def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Float
 
 
 def diagonal_factors(psi: Floats, z: Floats, dtype: DTypeLike = np.float64) -> Factors:
-    """Factors of vectors in the diagonal space, with one vector a side."""
-    u, q = z * cross_scale(psi), enrol_term(psi, z)
-    return Factors(u.astype(dtype, copy=False), q.astype(dtype, copy=False))
+    """Factors of a PLDA's plain LLR, for vectors in its diagonal space."""
+    return Formula(psi).factors(z, dtype)
 
 
-# Per dimension, for the mean e of n enrolment vectors and a test vector t,
-#   LLR = log N(t; e n psi / (n psi + 1), 1 + psi / (n psi + 1)) - log N(t; 0, 1 + psi)
-#       = c e t - c e^2 n psi / (2 (n psi + 1)) - c t^2 psi / (2 (psi + 1)) + constant,
-# with c = n psi / ((n + 1) psi + 1). Each side takes sqrt(c) and half of the constant.
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A model's score in terms of diagonal coordinates; `psi` is None for cosine.
 
+    Per dimension, for the mean e of n enrolment vectors and a test vector t,
+      LLR = log N(t; e n psi / (n psi + 1), 1 + psi / (n psi + 1)) - log N(t; 0, 1 + psi)
+          = c e t - c e^2 n psi / (2 (n psi + 1)) - c t^2 psi / (2 (psi + 1)) + constant,
+    with c = n psi / ((n + 1) psi + 1). Each side takes half of the constant, and the calibration
+    is folded into every term.
+    """
 
-def cross_scale(psi: Floats, count: int = 1) -> Floats:
-    """u = z * cross_scale, on both sides."""
-    scale: Floats = np.sqrt(count * psi / ((count + 1) * psi + 1))
-    return scale
+    psi: Floats | None
+    calibration: Calibration = UNCHANGED
 
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        psi = None if model.is_cosine else model.plda.psi[: model.plda.rank]
+        return cls(psi, model.calibration or UNCHANGED)
 
-def enrol_term(psi: Floats, z: Floats, count: int = 1) -> Floats:
-    """q of enrolment means of `count` vectors."""
-    return _quadratic_term(psi, z, count, count * psi / (count * psi + 1))
+    def factors(self, z: Floats, dtype: DTypeLike = np.float64) -> Factors:
+        """With one vector a side."""
+        u, q = z * np.sqrt(self.cross_weights()), self.enrol_term(z)
+        return Factors(u.astype(dtype, copy=False), q.astype(dtype, copy=False))
 
+    def cross_weights(self, count: int = 1) -> Floats:
+        """c, the weight of e t in each dimension."""
+        if self.psi is None:
+            return np.array([self.calibration.scale])
+        return self.calibration.scale * count * self.psi / ((count + 1) * self.psi + 1)
 
-def probe_term(psi: Floats, z: Floats, count: int = 1) -> Floats:
-    """q of test vectors, against enrolment means of `count` vectors."""
-    return _quadratic_term(psi, z, count, psi / (psi + 1))
+    def enrol_term(self, z: Floats, count: int = 1) -> Floats:
+        """q of enrolment means of `count` vectors."""
+        return self._quadratic_term(z, count, count)
 
+    def test_term(self, z: Floats, count: int = 1) -> Floats:
+        """q of test vectors, against enrolment means of `count` vectors."""
+        return self._quadratic_term(z, count, 1)
 
-def _quadratic_term(psi: Floats, z: Floats, count: int, speaker_share: Floats) -> Floats:
-    constant = 0.5 * np.sum(np.log1p(psi) - np.log1p(psi / (count * psi + 1)))
-    weights = cross_scale(psi, count) ** 2 * speaker_share
-    term: Floats = 0.5 * (constant - np.square(z) @ weights)
-    return term
+    def _quadratic_term(self, z: Floats, count: int, own_count: int) -> Floats:
+        psi = self.psi
+        if psi is None:
+            return np.full(len(z), 0.5 * self.calibration.offset)
+        constant = 0.5 * np.sum(np.log1p(psi) - np.log1p(psi / (count * psi + 1)))
+        weights = self.cross_weights(count) * own_count * psi / (own_count * psi + 1)
+        term: Floats = 0.5 * (self.calibration(constant) - np.square(z) @ weights)
+        return term

@@ -9,6 +9,7 @@ import numpy as np
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise, Project, Step, Subtract
+from daadapt.errors import DaadaptError
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,9 @@ class KaldiForm:
 
 
 def to_kaldi_form(model: Model) -> KaldiForm:
-    """A form that gives the same scores as `model`."""
+    """A form that gives the same scores as `model`, before its calibration."""
+    if model.is_cosine or model.linear() is not model:
+        raise DaadaptError("Kaldi's programs cannot score as this model does; keep it in HDF5")
     chain, dim = list(model.chain), model.input_dim
     mean: Floats = np.zeros(dim)
     if chain and isinstance(first := chain[0], Subtract):
@@ -42,7 +45,7 @@ def to_kaldi_form(model: Model) -> KaldiForm:
             affine[:, -1] -= step.mean
         elif isinstance(step, Project):
             affine = step.matrix @ affine
-        else:
+        elif isinstance(step, LengthNormalise):
             transforms.append(affine)
             dim = len(affine)
             scale = step.length / np.sqrt(dim)

@@ -9,7 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.backend.preprocessing import Chain, Project, Subtract, apply_chain
+from daadapt.backend.affine import Calibration
+from daadapt.backend.preprocessing import (
+    Chain,
+    JoinGroups,
+    LengthNormalise,
+    Project,
+    Subtract,
+    apply_chain,
+)
 from daadapt.errors import DaadaptError
 from daadapt.linalg import diagonalise, from_axes
 
@@ -25,6 +33,11 @@ class Plda:
     mean: Floats
     transform: Floats
     psi: Floats
+
+    @classmethod
+    def isotropic(cls, dim: int) -> Self:
+        """Unit variance in every direction, half of it the speaker's."""
+        return cls(np.zeros(dim), np.sqrt(2) * np.eye(dim), np.ones(dim))
 
     @classmethod
     def from_covariances(cls, mean: Floats, between_cov: Floats, within_cov: Floats) -> Self:
@@ -69,6 +82,7 @@ class ScoringMode(StrEnum):
     TEXTBOOK = "textbook"  # nothing; Kaldi's --normalize-length=false
     KALDI = "kaldi"  # scaled to its expected Mahalanobis length; Kaldi's default
     KALDI_SIMPLE = "kaldi-simple"  # scaled to length sqrt(dim); --simple-length-normalization
+    COSINE = "cosine"  # no likelihood ratio: the cosine of the preprocessed vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +98,52 @@ class Model:
     scoring: ScoringMode = ScoringMode.TEXTBOOK
     notes: Mapping[str, Any] = field(default_factory=dict)
     shrinkage: float = 0.0  # how far training pulled the covariances toward a multiple of I
+    calibration: Calibration | None = None  # applied to every score
+    # From a false-accept rate to the score above which that share of impostors lies.
+    thresholds: Mapping[float, float] = field(default_factory=dict)
+    counts_enrolment: bool = False  # the mean of n enrolment vectors counts as n, not as one
+
+    @classmethod
+    def cosine(cls, mean: Floats | None = None) -> Self:
+        """Cosine scoring around `mean`. Without one, it takes vectors of any dimension."""
+        if mean is None:
+            return cls(Plda.isotropic(0), scoring=ScoringMode.COSINE)
+        return cls(Plda.isotropic(len(mean)), (Subtract(mean),), ScoringMode.COSINE)
+
+    @property
+    def is_cosine(self) -> bool:
+        return self.scoring is ScoringMode.COSINE
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether the calibration was learned on the domain that the model was last fitted to."""
+        return self.calibration is not None and bool(self.thresholds)
+
+    def uncalibrated(self) -> Self:
+        return replace(self, calibration=None, thresholds={})
+
+    def linear(self) -> Self:
+        """The model without the step that other toolkits lack. It keeps two groups apart."""
+        steps = tuple(step for step in self.chain if not isinstance(step, JoinGroups))
+        return self if len(steps) == len(self.chain) else replace(self.uncalibrated(), chain=steps)
+
+    def as_plda(self, dim: int) -> Self:
+        """The model itself or, for cosine, the PLDA that ranks trials as it does."""
+        if not self.is_cosine:
+            return self
+        chain = (*(self.chain or [Subtract(np.zeros(dim))]), LengthNormalise(dim**0.5))
+        return type(self)(Plda.isotropic(dim), chain, ScoringMode.KALDI, shrinkage=1.0)
+
+    def summary(self) -> list[str]:
+        """What `adapt` found and did, in plain sentences."""
+        match self.notes:
+            case {"adaptation": {"summary": list(lines)}}:
+                return [str(line) for line in lines]
+        return []
 
     @property
     def input_dim(self) -> int:
+        """0 if any dimension will do."""
         for step in self.chain:
             if isinstance(step, Subtract):
                 return len(step.mean)
@@ -115,16 +172,21 @@ class Model:
         return self
 
     def with_kaldi_rescaling(self, normalise: bool | None, simple: bool | None) -> Self:
-        """The model with the scoring mode that Kaldi's two options ask for; None keeps its own."""
+        """The model as Kaldi would score it with these two options: without its calibration."""
+        if normalise is None and simple is None:
+            return self
+        if self.is_cosine:
+            raise DaadaptError("Kaldi's length normalisation options do not apply to cosine")
         if normalise is None:
             normalise = bool(simple) or self.scoring is not ScoringMode.TEXTBOOK
         if simple is None:
             simple = self.scoring is ScoringMode.KALDI_SIMPLE
         rescaling = ScoringMode.KALDI_SIMPLE if simple else ScoringMode.KALDI
-        return replace(self, scoring=rescaling if normalise else ScoringMode.TEXTBOOK)
+        mode = rescaling if normalise else ScoringMode.TEXTBOOK
+        return replace(self.uncalibrated(), scoring=mode)
 
     def _check_dimension(self, vectors: Floats) -> None:
-        if vectors.shape[1] != self.input_dim:
+        if self.input_dim not in (0, vectors.shape[1]):
             raise DaadaptError(
                 f"the vectors have {vectors.shape[1]} dimensions but the model takes "
                 f"{self.input_dim}; use vectors from the extractor that the model was trained on"

@@ -1,7 +1,7 @@
 """The steps that take raw vectors to the space in which a PLDA model lives."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import astuple, dataclass
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -32,7 +32,38 @@ class LengthNormalise:
         return with_length(vectors, self.length)
 
 
-Step: TypeAlias = Subtract | Project | LengthNormalise
+@dataclass(frozen=True, eq=False)
+class JoinGroups:
+    """Moves two distinct groups of vectors, which may be channels, almost onto each other.
+
+    t = weights . x - middle is -1 at one group's mean and +1 at the other's, and `direction` is
+    half the difference of those means. The step slides each vector along it until t is
+    rest - gap or rest + gap, by its group. So a trial across the groups loses a fixed amount.
+    """
+
+    direction: Floats
+    weights: Floats
+    middle: float
+    rest: float
+    gap: float
+
+    STEEPNESS: ClassVar[float] = 8.0  # the posterior's, for groups about six deviations apart
+
+    def __call__(self, vectors: Floats) -> Floats:
+        t = vectors @ self.weights - self.middle
+        goal = self.rest + self.gap * np.tanh(self.STEEPNESS * t)
+        return vectors + np.outer(goal - t, self.direction)
+
+    @classmethod
+    def unpacked(cls, packed: Floats) -> Self:
+        return cls(packed[:, 0], packed[:, 1], *map(float, packed[0, 2:]))
+
+    def packed(self) -> Floats:
+        """A row for each dimension; the three numbers repeat in each."""
+        return np.column_stack(np.broadcast_arrays(*astuple(self)))
+
+
+Step: TypeAlias = Subtract | Project | LengthNormalise | JoinGroups
 Chain: TypeAlias = tuple[Step, ...]
 
 
@@ -41,6 +72,8 @@ def kind_and_parameter(step: Step) -> tuple[str, Floats]:
         return "subtract", step.mean
     if isinstance(step, Project):
         return "project", step.matrix
+    if isinstance(step, JoinGroups):
+        return "join-groups", step.packed()
     return "length-normalise", np.asarray(step.length, np.float64)
 
 

@@ -6,11 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct
-from daadapt.backend.factors import (
-    cross_scale,
-    enrol_term,
-    probe_term,
-)
+from daadapt.backend.factors import Formula
 from daadapt.backend.model import Model
 from daadapt.backend.sides import Side, blocks_by_count
 from daadapt.errors import DaadaptError
@@ -32,14 +28,14 @@ class Scorer:
     """
 
     def __init__(self, model: Model, test: Side, counts: Ints, dtype: DTypeLike = np.float64):
-        self._psi = model.plda.psi[: model.plda.rank]
+        self._formula = Formula.of(model)
         self._test_z = test.z.astype(dtype, copy=False)
         self._counts = distinct(counts)
         self._test_q = np.empty((len(self._counts), len(test)), dtype)
 
         def fill(rows: slice) -> None:
             for index, count in enumerate(self._counts):
-                self._test_q[index, rows] = probe_term(self._psi, test.z[rows], count)
+                self._test_q[index, rows] = self._formula.test_term(test.z[rows], count)
 
         list(parallel_map(fill, blocks(len(test), ROWS_PER_BLOCK)))
 
@@ -67,12 +63,18 @@ class Scorer:
         return scores
 
     def _enrol_factors(self, enrol: Side) -> tuple[Floats, Floats, Ints]:
+        dims = enrol.z.shape[1], self._test_z.shape[1]
+        if dims[0] != dims[1]:
+            raise DaadaptError(
+                f"vectors of {dims[0]} dimensions cannot be scored against vectors of {dims[1]}; "
+                "all must come from one extractor"
+            )
         u = np.empty(enrol.z.shape, self._test_z.dtype)
         q = np.empty(len(enrol), u.dtype)
         for count, rows in blocks_by_count(enrol.counts):
             z = enrol.z[rows]
-            u[rows] = z * cross_scale(self._psi, count) ** 2
-            q[rows] = enrol_term(self._psi, z, count)
+            u[rows] = z * self._formula.cross_weights(count)
+            q[rows] = self._formula.enrol_term(z, count)
         return u, q, np.searchsorted(self._counts, enrol.counts)
 
 

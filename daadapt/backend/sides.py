@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct, sum_by_label
-from daadapt.backend.factors import diagonal_coordinates
+from daadapt.backend.factors import diagonal_coordinates, width
 from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
 from daadapt.threads import parallel_map
@@ -36,7 +36,9 @@ class Side:
         counts = np.ones(len(chosen), np.intp) if counts is None else counts
         if len(counts) != len(chosen):
             raise DaadaptError(f"there are {len(counts)} counts for {len(chosen)} enrolments")
-        z = np.empty((len(chosen), model.plda.rank), dtype)
+        if model.is_cosine and counts.max() > 1:
+            raise DaadaptError("cosine has no use for the number of utterances; leave it out")
+        z = np.empty((len(chosen), width(model, vectors)), dtype)
 
         def fill(task: tuple[int, Ints]) -> None:
             count, block = task
@@ -58,10 +60,14 @@ class Side:
 
         If `exact`, the vectors are independent evidence, which is PLDA's own assumption.
         """
+        if exact and model.is_cosine:
+            raise DaadaptError("exact enrolment needs a PLDA model; cosine averages the vectors")
         if exact:
             _, sizes, sums = sum_by_label(cls.of(model, vectors).z, speakers)
             return cls(model, sums / sizes[:, None], sizes)
         _, sizes, sums = sum_by_label(vectors, speakers)
+        if counts is None and model.counts_enrolment:
+            counts = sizes
         return cls.of(model, sums / sizes[:, None], counts)
 
     def __len__(self) -> int:

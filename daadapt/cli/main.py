@@ -12,6 +12,7 @@ VERBS = (
     "train-plda",
     "adapt",
     "score-matrix",
+    "transform",
     "evaluate",
     "cluster-ahc",
     "cluster-ib",

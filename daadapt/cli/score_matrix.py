@@ -53,7 +53,7 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
 def command(
     model: str, enrol: "Source", test: "Source", last: tuple[str, ...], **options: Any
 ) -> None:
-    """Score trials, or every pair, with a PLDA model.
+    """Score trials, or every pair, with a model or with `cosine`.
 
     With trials, SCORES gets a line `enrol test score` for each, in their order. Without, it gets
     the whole ENROL x TEST matrix: HDF5 if its name ends in .h5, and otherwise an ark.

@@ -1,15 +1,19 @@
 """Model files: our own HDF5, which holds the preprocessing too, and Kaldi's <Plda>."""
 
 import json
+import os
 import re
+from dataclasses import astuple, replace
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
+from daadapt.backend.affine import Calibration
 from daadapt.backend.checks import check_model, sorted_plda
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import (
+    JoinGroups,
     LengthNormalise,
     Project,
     Step,
@@ -36,7 +40,9 @@ class ModelFormat(StrEnum):
 
 
 def read_model(name: Name) -> tuple[Model, ModelFormat]:
-    """A checked model, and the format that it was in."""
+    """A checked model, and its format. `cosine` is one, unless a file has that name."""
+    if os.fspath(name) == "cosine" and not os.path.exists(name):
+        return Model.cosine(), ModelFormat.HDF5
     with scan(parse_source(name)) as scanner:
         if hdf5.is_hdf5(scanner):
             with hdf5.read_hdf5(scanner) as reader:
@@ -53,7 +59,7 @@ def write_model(name: Name, model: Model, format: ModelFormat = ModelFormat.HDF5
     if format == ModelFormat.HDF5:
         hdf5.write_hdf5(name, "model", _datasets(model))
         return
-    if model.chain:
+    if model.chain or model.is_cosine:
         raise DaadaptError(
             f"{name}: a Kaldi <Plda> cannot hold this model's preprocessing; write HDF5, then "
             "use `daadapt convert --format kaldi`"
@@ -79,6 +85,9 @@ def _datasets(model: Model) -> dict[str, Any]:
         **{f"chain/{index}": array for index, (_, array) in enumerate(steps)},
         "scoring": hdf5.encode_strings([model.scoring]),
         "shrinkage": np.float64(model.shrinkage),
+        "calibration": np.array(astuple(model.calibration) if model.calibration else (), float),
+        "thresholds": np.array(list(model.thresholds.items()), float).reshape(-1, 2),
+        "counts_enrolment": np.float64(model.counts_enrolment),
         "notes": hdf5.encode_strings([notes]),
     }
 
@@ -99,14 +108,15 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
             return Project(reader.doubles(path, 2))
         if kind == "length-normalise":
             return LengthNormalise(float(reader.doubles(path, 0)))
+        if kind == "join-groups":
+            return JoinGroups.unpacked(reader.doubles(path, 2))
         raise reader.error(f"unknown preprocessing step {kind!r}; upgrade daadapt")
 
     kinds = reader.strings("chain/steps")
     notes = json.loads("".join(reader.strings("notes")))
     if not isinstance(notes, dict):
         raise reader.error("the notes are not a JSON object; make the model again")
-    is_first_version = reader.attribute("version") == "1"
-    return Model(
+    model = Model(
         Plda(
             reader.doubles("plda/mean", 1),
             reader.doubles("plda/transform", 2),
@@ -115,7 +125,16 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
         tuple(step(kind, f"chain/{index}") for index, kind in enumerate(kinds)),
         ScoringMode("".join(reader.strings("scoring"))),
         notes,
-        noted_shrinkage(notes) if is_first_version else float(reader.doubles("shrinkage", 0)),
+    )
+    if reader.attribute("version") == "1":
+        return replace(model, shrinkage=noted_shrinkage(notes))
+    calibration = reader.doubles("calibration", 1).tolist()
+    return replace(
+        model,
+        shrinkage=float(reader.doubles("shrinkage", 0)),
+        calibration=Calibration(*calibration) if calibration else None,
+        thresholds=dict(reader.doubles("thresholds", 2).tolist()),
+        counts_enrolment=bool(reader.doubles("counts_enrolment", 0)),
     )
 
 

@@ -18,7 +18,7 @@ def checked(runs: Iterable[Run], source: object, dim: int | None = None) -> Iter
     for ids, rows in runs:
         if not rows.size:
             raise DaadaptError(f"{source}: the vector {ids[0]!r} is empty; give embeddings")
-        if dim is None:
+        if not dim:
             dim = rows.shape[1]
             rule = f"{ids[0]!r} has {dim}; all vectors must come from one extractor"
         if rows.shape[1] != dim:

@@ -39,7 +39,7 @@ def test_exact_enrolment_is_the_joint_density_ratio(rng):
 
 
 @pytest.mark.parametrize("num_trials", [50, 60_000])
-@pytest.mark.parametrize("mode", ScoringMode)
+@pytest.mark.parametrize("mode", list(ScoringMode))
 def test_sparse_and_dense_trials_agree_with_the_matrix(rng, monkeypatch, num_trials, mode):
     monkeypatch.setattr(scoring, "SCORES_PER_BLOCK", 5000)
     model = Model(random_plda(rng, 6), scoring=mode)

@@ -1,0 +1,49 @@
+"""The `transform` verb."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
+
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
+
+
+@click.command("transform", cls=Verb)
+@click.argument("model")
+@click.argument("vectors", type=SOURCE)
+@click.argument("output", metavar="OUT")
+@click.option(
+    "--side",
+    type=click.Choice(["enrol", "test"]),
+    required=True,
+    help="enrol for the vectors to store, test for the queries.",
+)
+@allow_commands_option
+def command(model: str, vectors: "Source", output: str, side: str) -> None:
+    """Write vectors whose dot product is the model's score.
+
+    Put the enrol side in a vector database, and search it by inner product with the test side.
+    Do not normalise either. OUT is written in the format that its name gives, as by `convert`.
+
+    \b
+    Example:
+      daadapt transform --side enrol adapted.h5 speakers.npz index.npz
+    """
+    import logging
+
+    import numpy as np
+
+    from daadapt import Backend
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.vectors import Vectors, read_chunks, write_vectors
+
+    check_outputs((output, Output.VECTORS))
+    back_end = Backend.load(model)
+    chunks = read_chunks(vectors, dim=back_end.model.input_dim)
+    write_vectors(
+        output,
+        (Vectors(one.ids, back_end.transform(one.values, side, np.float32)) for one in chunks),
+    )
+    logging.getLogger(__name__).info("wrote the %s side to %s", side, output)
