@@ -1,8 +1,12 @@
-"""Calibration from labelled scores, by prior-weighted logistic regression."""
+"""Calibration from labelled scores, by prior-weighted logistic regression.
+
+Newton's method is written out, since importing SciPy's optimisers takes longer than most fits.
+"""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,100 +18,159 @@ from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
-MOST_STEPS = 200
-SCORES_PER_BLOCK = 2**16
+TRIALS_PER_BLOCK = 2**15
+
+
+class Newton:
+    """The solver's limits."""
+
+    most_steps = 200
+    least_gain = 1e-12  # as a share of the loss
+    negligible_loss = 1e-12  # only classes that do not overlap get this low
+    shortest_reach = 4.0  # a step may always change a standardised weight this much
+    least_curvature = 1e-11  # relative; a flatter direction means that two features are one
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreClass:
-    """The targets or the non-targets: scores, and how many trials each stands for."""
+    """The targets or the non-targets: scores, and how many trials each stands for.
+
+    `scores` is (trials,), or (features, trials) if a trial has more than one.
+    """
 
     scores: Floats
     counts: Floats
 
     @classmethod
     def of(cls, scores: Floats) -> Self:
-        return cls(scores, np.broadcast_to(1.0, scores.shape))
+        return cls(scores, np.broadcast_to(1.0, scores.shape[-1]))
 
     @classmethod
     def of_bins(cls, centres: Floats, counts: Floats) -> Self:
         return cls(centres[counts > 0], counts[counts > 0])
 
-
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """A block of one class, with the weight of a trial and the class's label."""
-
-    scores: Floats
-    counts: Floats
-    share: float
-    label: float
-
-    def sums(self, line: Floats, centre: float, gap: float) -> Floats:
-        """Its terms of the loss, the gradient and the Hessian, in one row."""
-        x = np.subtract(self.scores, centre, dtype=np.float64) / gap
-        weight, odds = self.share * self.counts, line[0] * x + line[1]
-        softened = softplus(odds)
-        posterior = np.exp(odds - softened)
-        slope = weight * (posterior - self.label)
-        curvature = weight * posterior * (1 - posterior)
-        loss, cross = weight @ (softened - self.label * odds), curvature @ x
-        hessian = curvature @ (x * x), cross, cross, curvature.sum()
-        return np.array([loss, slope @ x, slope.sum(), *hessian])
+    def mean(self) -> Floats:
+        """Of each feature."""
+        means: Floats = np.einsum("ij,j->i", np.atleast_2d(self.scores), self.counts, dtype=float)
+        return means / self.counts.sum()
 
 
 def fit_logistic(scores: Floats, is_target: Bools, prior: float = 0.5) -> Calibration:
     """The map with the least cross-entropy when targets have this prior; 0.5 minimises Cllr."""
-    if is_target.all() or not is_target.any():
-        raise DaadaptError("calibration needs both target and non-target trials")
-    if scores[is_target].min() >= scores[~is_target].max():
-        log.warning("the two classes do not overlap, so only the number of trials limits the scale")
-    return fit_classes(ScoreClass.of(scores[is_target]), ScoreClass.of(scores[~is_target]), prior)
+    weights, offset = fit_features(scores[None], is_target, prior)
+    return Calibration(float(weights[0]), offset)
 
 
 def fit_classes(targets: ScoreClass, nontargets: ScoreClass, prior: float) -> Calibration:
     """`fit_logistic` for weighted scores."""
-    high, low = (float(np.average(c.scores, weights=c.counts)) for c in (targets, nontargets))
-    if targets.scores.max() <= nontargets.scores.min() or high <= low:
+    weights, offset, _ = _fit(targets, nontargets, prior, 1)
+    return Calibration(float(weights[0]), offset)
+
+
+def fit_features(
+    features: Floats, is_target: Bools, prior: float, systems: int = 1
+) -> tuple[Floats, float]:
+    """LLR = weights . features + offset. The first `systems` rows of `features` are scores."""
+    if is_target.all() or not is_target.any():
+        raise DaadaptError("calibration needs both target and non-target trials")
+    targets = ScoreClass.of(features.compress(is_target, axis=1))
+    nontargets = ScoreClass.of(features.compress(~is_target, axis=1))
+    weights, offset, overlap = _fit(targets, nontargets, prior, systems)
+    if not overlap:
+        log.warning("the two classes do not overlap, so only the number of trials limits the scale")
+    return weights, offset
+
+
+def _fit(
+    targets: ScoreClass, nontargets: ScoreClass, prior: float, systems: int
+) -> tuple[Floats, float, bool]:
+    """The weights, the offset, and whether the classes overlap."""
+    high, low = targets.mean(), nontargets.mean()
+    above, below = np.atleast_2d(targets.scores), np.atleast_2d(nontargets.scores)
+    is_useful = (high > low) & (above.max(axis=1) > below.min(axis=1))
+    if not is_useful[:systems].any():
         raise DaadaptError(
-            f"targets score {high:.4g} on average and non-targets {low:.4g}; check the labels, "
-            "and that a higher score means more alike"
+            f"targets score {high[0]:.4g} on average and non-targets {low[0]:.4g}; check the "
+            "labels, and that a higher score means more alike"
         )
-    centre, gap = (high + low) / 2, high - low
-    totals = [float(c.counts.sum()) for c in (targets, nontargets)]
-    doubt = 0.0
-    if targets.scores.min() >= nontargets.scores.max():
-        # The best scale is infinite at any prior. But by Laplace's rule of succession, n trials
-        # without an error leave a chance of 1 / (n + 2) that the next is wrong.
-        prior, doubt = 0.5, 1 / (min(totals) + 2)
-    parts = [
-        _Part(members.scores[block], members.counts[block], share, label)
-        for members, share, label in (
-            (targets, prior / totals[0], 1 - doubt),
-            (nontargets, (1 - prior) / totals[1], doubt),
-        )
-        for block in blocks(len(members.scores), SCORES_PER_BLOCK)
-    ]
+    # One score's unit is the gap between the classes. Among several, some may have no gap.
+    centre = (high + low) / 2
+    unit = high - low if len(centre) == 1 else np.abs(high - low) + below.std(axis=1)
+    unit[unit <= 1e-9 * np.abs(centre)] = np.inf  # a constant feature gets no weight
 
-    def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
-        """Loss, gradient and Hessian, for log odds = line . (standardised score, 1)."""
-        sums = np.sum(list(parallel_map(lambda part: part.sums(line, centre, gap), parts)), axis=0)
-        return float(sums[0]), sums[1:3], sums[3:].reshape(2, 2)
+    def solved(prior: float, doubt: float) -> tuple[Floats, float]:
+        loss = _CrossEntropy(targets, nontargets, prior, doubt, centre, unit)
+        line = _minimum(loss, np.append(np.zeros(len(centre)), -bayes_threshold(prior)))
+        weights = line[:-1] / unit
+        return weights, float(line[-1] + bayes_threshold(prior) - weights @ centre)
 
-    line = np.array([0.0, -bayes_threshold(prior)])
-    loss, gradient, hessian = derivatives(line)
-    reach = 1.0
-    for _ in range(MOST_STEPS):
-        step = np.linalg.lstsq(hessian, gradient)[0]
-        if reach * step @ gradient < 1e-12 * loss:
+    weights, offset = solved(prior, 0.0)
+    if np.dot(weights, above).min() < np.dot(weights, below).max():
+        return weights, offset, True
+    # The best scale is infinite at any prior. But by Laplace's rule of succession, n trials
+    # without an error leave a chance of 1 / (n + 2) that the next is wrong.
+    fewest = min(targets.counts.sum(), nontargets.counts.sum())
+    return *solved(0.5, 1 / (fewest + 2)), False
+
+
+class _Derivatives(NamedTuple):
+    loss: float
+    gradient: Floats
+    hessian: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _CrossEntropy:
+    """The loss of log odds = line . (standardised features, 1). `doubt` softens the labels."""
+
+    targets: ScoreClass
+    nontargets: ScoreClass
+    prior: float
+    doubt: float
+    centre: Floats
+    unit: Floats
+
+    def __call__(self, line: Floats) -> _Derivatives:
+        of_targets = self._of_class(line, self.targets, self.prior, 1 - self.doubt)
+        of_others = self._of_class(line, self.nontargets, 1 - self.prior, self.doubt)
+        losses, gradients, hessians = zip(*of_targets, *of_others, strict=True)
+        return _Derivatives(sum(losses), np.sum(gradients, axis=0), np.sum(hessians, axis=0))
+
+    def _of_class(
+        self, line: Floats, members: ScoreClass, share: float, label: float
+    ) -> list[_Derivatives]:
+        total = members.counts.sum()
+
+        def of_block(block: slice) -> _Derivatives:
+            weight = members.counts[block] * (share / total)
+            x = np.ones((len(line), len(weight)))
+            x[:-1] = (members.scores[..., block] - self.centre[:, None]) / self.unit[:, None]
+            odds = line @ x
+            softened = softplus(odds)
+            posterior = np.exp(odds - softened)
+            curvature = weight * posterior * (1 - posterior)
+            return _Derivatives(
+                loss=float(weight @ (softened - label * odds)),
+                gradient=x @ (weight * (posterior - label)),
+                hessian=np.vecdot((x * curvature)[:, None], x),
+            )
+
+        return list(parallel_map(of_block, blocks(len(members.counts), TRIALS_PER_BLOCK)))
+
+
+def _minimum(function: Callable[[Floats], _Derivatives], point: Floats) -> Floats:
+    here, reach = function(point), 1.0
+    for _ in range(Newton.most_steps):
+        step = np.linalg.lstsq(here.hessian, here.gradient, rcond=Newton.least_curvature)[0]
+        gain = reach * step @ here.gradient
+        if gain <= Newton.least_gain * here.loss or here.loss < Newton.negligible_loss:
             break
         # Newton's step, cut short: far off, the loss is too flat to show the way back.
-        longest = reach * max(4, np.abs(line).max())
+        longest = reach * max(Newton.shortest_reach, np.abs(point).max())
         step *= min(1, longest / np.abs(step).max())
-        trial = derivatives(line - step)
-        if trial[0] < loss:
-            line, (loss, gradient, hessian), reach = line - step, trial, 1.0
+        there = function(point - step)
+        if there.loss < here.loss:
+            point, here, reach = point - step, there, 1.0
         else:
             reach /= 4
-    scale = float(line[0]) / gap
-    return Calibration(scale, float(line[1]) + bayes_threshold(prior) - scale * centre)
+    return point

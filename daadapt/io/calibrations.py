@@ -1,32 +1,134 @@
-"""Calibration files: JSON with `scale` and `offset`."""
+"""Calibration files, which are JSON, and the origin that our HDF5 files give for their scores.
 
+Version 1 is a `scale` and an `offset`. Version 2 is only for a fusion.
+"""
+
+import json
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from daadapt.backend.affine import Calibration
+from daadapt.calibration.fusion import DURATION_MEASURES, Fusion
+from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import CheckedCalibration, Extent, Record
 from daadapt.errors import DaadaptError
+from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.files import Name
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.text.json_files import read_json, write_json
 
+ORIGIN = "origin"  # the HDF5 dataset
+FUSION_VERSION = 2
 
-def read_calibration(name: Name) -> Calibration:
-    """A file from `calibrate`, or one written by hand with only `scale` and `offset`."""
-    remedy = 'write it with `daadapt calibrate`, or as {"scale": 0.5, "offset": -2}'
-    with read_json(name, "calibration", remedy) as fields:
-        for field in ("scale", "offset"):
-            if type(fields.get(field)) not in (int, float) or not math.isfinite(fields[field]):
-                raise DaadaptError(f'{name} has no finite number for "{field}"; {remedy}')
-    if fields["scale"] <= 0:
+
+def read_calibration(name: Name, origin: Origin | None = None) -> CheckedCalibration:
+    """The map for scores of this origin. A fusion, or a map for other scores, is refused."""
+    return as_calibration(read_fusion(name), str(name), origin)
+
+
+def as_calibration(fusion: Fusion, name: str, origin: Origin | None) -> CheckedCalibration:
+    if not fusion.is_affine:
+        needs = "durations" if len(fusion.records) == 1 else "several systems' scores"
         raise DaadaptError(
-            f"{name} has the scale {fields['scale']:g}, which would not keep the order of the "
-            "scores; it must be positive"
+            f"{name} is a fusion, which needs {needs}; write the raw scores, and apply it with "
+            "`daadapt convert SCORES... OUT --calibration`"
         )
-    return Calibration(float(fields["scale"]), float(fields["offset"]))
+    checked = CheckedCalibration(fusion.weights[0], fusion.offset, name, fusion.records[0], origin)
+    checked.check()
+    return checked
+
+
+def read_fusion(name: Name) -> Fusion:
+    """Any file from `calibrate`, or one written by hand with only `scale` and `offset`."""
+    remedy = 'write it with `daadapt calibrate`, or as {"scale": 0.5, "offset": -2}'
+    with read_json(name, "calibration", remedy, FUSION_VERSION) as fields:
+        if fields.get("format_version") == FUSION_VERSION:
+            return _fusion(fields)
+        scale, offset, record = _number(fields, "scale"), _number(fields, "offset"), _record(fields)
+    if scale <= 0:
+        raise DaadaptError(
+            f"{name} has the scale {scale:g}, which would not keep the order of the scores; it "
+            "must be positive"
+        )
+    return Fusion((scale,), offset, (record,))
 
 
 def write_calibration(
-    name: Name, calibration: Calibration, notes: Mapping[str, Any] | None = None
+    name: Name,
+    calibration: Calibration,
+    notes: Mapping[str, Any] | None = None,
+    origin: Origin | None = None,
+    extent: Extent | None = None,
 ) -> None:
     """`notes` say how the map was learned; they are for people, and are never read back."""
-    write_json(name, {"scale": calibration.scale, "offset": calibration.offset, **(notes or {})})
+    fields = {"scale": calibration.scale, "offset": calibration.offset, **(notes or {})}
+    write_json(name, fields | _record_fields(Record(origin, extent)))
+
+
+def write_fusion(name: Name, fusion: Fusion, notes: Mapping[str, Any]) -> None:
+    count = len(fusion.records)
+    if fusion.is_affine:
+        calibration, record = Calibration(fusion.weights[0], fusion.offset), fusion.records[0]
+        write_calibration(name, calibration, notes, record.origin, record.extent)
+        return
+    systems = [
+        {"weight": weight, **_record_fields(record)}
+        for weight, record in zip(fusion.weights[:count], fusion.records, strict=True)
+    ]
+    fields = {"offset": fusion.offset, **notes, "systems": systems}
+    if fusion.duration_range:
+        shortest, longest = fusion.duration_range
+        weights = dict(zip(DURATION_MEASURES, fusion.weights[count:], strict=True))
+        fields["durations"] = {"from": shortest, "to": longest, "weights": weights}
+    write_json(name, fields, FUSION_VERSION)
+
+
+def read_origin(name: Name) -> Origin | None:
+    """The origin of a file's scores, if it is one of our HDF5 files and gives one."""
+    source = parse_source(name)
+    if not source.can_reread:
+        return None
+    with scan(source) as scanner:
+        if not hdf5.is_hdf5(scanner):
+            return None
+        with hdf5.read_hdf5(scanner) as reader:
+            if not (reader.kind and reader.has(ORIGIN)):
+                return None
+            return Origin.from_fields(json.loads("".join(reader.strings(ORIGIN))))
+
+
+def _fusion(fields: dict[str, Any]) -> Fusion:
+    systems = [dict(system) for system in fields["systems"]]
+    weights, span = [_number(system, "weight") for system in systems], None
+    if "durations" in fields:
+        durations = dict(fields["durations"])
+        weights += [_number(dict(durations["weights"]), measure) for measure in DURATION_MEASURES]
+        span = _number(durations, "from"), _number(durations, "to")
+        if not 0 < span[0] <= span[1]:
+            raise ValueError("its durations have no positive range")
+    if not systems or len(weights) < 2:
+        raise ValueError("it fuses nothing")
+    return Fusion(tuple(weights), _number(fields, "offset"), tuple(map(_record, systems)), span)
+
+
+def _number(fields: dict[str, Any], name: str) -> float:
+    if type(fields.get(name)) not in (int, float) or not math.isfinite(fields[name]):
+        raise ValueError(f'it has no finite number for "{name}"')
+    return float(fields[name])
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    origin = extent = None
+    if "score_origin" in fields:
+        origin = Origin.from_fields(fields["score_origin"])
+    if "score_extent" in fields:
+        numbers = dict(fields["score_extent"])
+        extent = Extent(*(_number(numbers, name) for name in ("low", "high", "spread")))
+    return Record(origin, extent)
+
+
+def _record_fields(record: Record) -> dict[str, Any]:
+    return {f"score_{part}": value for part, value in asdict(record).items() if value}

@@ -93,7 +93,7 @@ def test_a_large_matrix_is_sampled(run, fails, rng, tmp_path, monkeypatch):
     whole = learned(run, tmp_path / "m.h5")
     monkeypatch.setattr("daadapt.cluster.self_calibration.MOST_CLUSTERED", 200)
     assert learned(run, tmp_path / "m.h5")["scale"] == pytest.approx(whole["scale"], rel=0.2)
-    monkeypatch.setattr("daadapt.cli.jobs.calibrate.MOST_CLUSTERED", 50)
+    monkeypatch.setattr("daadapt.cluster.self_calibration.MOST_CLUSTERED", 50)
     assert "at most 200" in fails("calibrate", tmp_path / "m.h5", "-")
 
 
@@ -159,7 +159,7 @@ def test_a_file_written_by_hand_is_read(tmp_path, encoding):
         ('{"scale": NaN, "offset": 0}', "scale"),
         ('{"scale": true, "offset": 0}', "scale"),
         ('{"scale": -1, "offset": 0}', "positive"),
-        ('{"format_version": 2}', "newer"),
+        ('{"format_version": 3}', "newer"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, text, complaint):
