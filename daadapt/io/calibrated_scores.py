@@ -1,0 +1,80 @@
+"""Score files on their way into a calibration or a fusion, to learn it or to apply it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.calibration.fusion import Durations
+from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import CheckedCalibration
+from daadapt.errors import DaadaptError, blaming
+from daadapt.io.calibrations import as_calibration, read_fusion, read_origin
+from daadapt.io.ids import rows_of
+from daadapt.io.labels import read_values
+from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
+from daadapt.io.streams.files import Name
+from daadapt.io.streams.specifiers import Source
+from daadapt.io.trials import Trials, read_scores, scores_for
+
+Scored: TypeAlias = list[ScoreMatrix] | tuple[Trials, Floats]
+
+
+def read_calibrated(
+    calibration_name: Name, sources: Sequence[Source], duration_tables: Sequence[str] = ()
+) -> tuple[Scored, Origin | None]:
+    """The LLRs, and their origin if it is known. A fusion takes the first source's trials."""
+    fusion, name = read_fusion(calibration_name), str(calibration_name)
+    with blaming(name):
+        fusion.require(len(sources), bool(duration_tables))
+    first, *others = sources = [source.kept() for source in sources]
+    origins = [read_origin(source) for source in sources]
+    if fusion.is_affine:
+        calibration = as_calibration(fusion, name, origins[0])
+        return _mapped(first, calibration), origins[0] and origins[0].after(calibration)
+    trials, first_scores = read_scores(first)
+    scores = [first_scores, *(scores_for(trials, source, first) for source in others)]
+    durations = read_durations(duration_tables, trials, first)
+    with blaming(name):
+        return (trials, fusion(scores, durations, origins)), None
+
+
+def read_durations(tables: Sequence[str], trials: Trials, trials_name: Name) -> Durations | None:
+    """Each trial's two durations, from tables that together hold both sides' ids."""
+    if not tables:
+        return None
+    seconds: dict[str, float] = {}
+    for table in tables:
+        for utterance, text in read_values(table).items():
+            if not 0 < (duration := _number(text)) < np.inf:
+                raise DaadaptError(f"{table}: {utterance!r} has {text!r}, which is no duration")
+            if seconds.setdefault(utterance, duration) != duration:
+                raise DaadaptError(
+                    f"{table}: an earlier table gives {utterance!r} another duration"
+                )
+    values = np.array(list(seconds.values()))
+    enrol, test = (
+        values[rows_of(ids, list(seconds), str(trials_name), " and ".join(tables))]
+        for ids in (trials.enrol_ids, trials.test_ids)
+    )
+    return enrol[trials.enrol], test[trials.test]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def _mapped(source: Source, calibration: CheckedCalibration) -> Scored:
+    if not is_matrix_file(source):
+        trials, scores = read_scores(source)
+        return trials, calibration(scores)
+
+    def mapped(matrix: ScoreMatrix) -> ScoreMatrix:
+        return replace(matrix, _read=lambda: map(calibration, matrix.blocks()))
+
+    return [mapped(matrix) for matrix in read_matrices(source)]
