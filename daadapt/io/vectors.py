@@ -18,7 +18,7 @@ from daadapt.io.kaldi.archives import Run, write_archive
 from daadapt.io.kaldi.containers import read_runs
 from daadapt.io.streams.files import Name, is_plain_file, using_temporary_folder
 from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source, parse_source, parse_target
+from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
 from daadapt.io.vector_checks import checked
 
 ROWS_PER_CHUNK = 4096
@@ -37,22 +37,25 @@ class Vectors:
         return len(self.ids)
 
 
-def read_vectors(specifier: Name, *, dim: int | None = None) -> Vectors:
-    """All the vectors, checked. `dim` is the dimension that a model takes, if there is one."""
-    source = parse_source(specifier)
+def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
+    """All the vectors of one source or several, checked.
+
+    `dim` is the dimension that a model takes; None and 0 allow any.
+    """
+    sources = parse_sources(specifiers)
     # Reserving costs nothing until it is filled, and saves a copy when one piece holds it all.
     # An scp line, or compressed data, stands for many times its own size.
     room = _BYTES_PER_PIECE
-    if is_plain_file(source):
-        size = os.path.getsize(source)
+    if all(map(is_plain_file, sources)):
+        size = sum(map(os.path.getsize, sources))
         room = max(size, min(room, 100 * size))
-    with closing(_checked_runs(source, dim)) as runs:
+    with closing(_checked_runs(sources, dim)) as runs:
         return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
 
 
-def read_chunks(specifier: Name, *, dim: int | None = None) -> Generator[Vectors, None, None]:
+def read_chunks(specifiers: Sources, *, dim: int | None = None) -> Generator[Vectors, None, None]:
     """The vectors, checked, a few thousand at a time, in one pass."""
-    with closing(_checked_runs(parse_source(specifier), dim)) as runs:
+    with closing(_checked_runs(parse_sources(specifiers), dim)) as runs:
         yield from _packed(runs, lambda row_bytes: min(ROWS_PER_CHUNK, 1 + (1 << 26) // row_bytes))
 
 
@@ -76,8 +79,8 @@ class VectorStream:
     Chunks are kept in memory up to `BYTES_KEPT_IN_MEMORY`, and in a temporary file beyond that.
     """
 
-    def __init__(self, specifier: Name, *, dim: int | None = None) -> None:
-        self._unread = read_chunks(specifier, dim=dim)
+    def __init__(self, specifiers: Sources, *, dim: int | None = None) -> None:
+        self._unread = read_chunks(specifiers, dim=dim)
         self._spool = _Spool()
         self._failure: Exception | None = None
 
@@ -162,13 +165,19 @@ class _Spool:
             self._file.close()
 
 
-def _checked_runs(source: Source, dim: int | None) -> Generator[Run, None, None]:
-    with scan(source) as scanner, ExitStack() as stack:
-        if hdf5.is_hdf5(scanner):
-            runs = hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
-        else:
-            runs = read_runs(scanner, source)
-        yield from checked(runs, source, dim)
+def _checked_runs(sources: list[Source], dim: int | None) -> Generator[Run, None, None]:
+    # An error unwinds through the open source, which blames a failed command or a broken gzip.
+    with ExitStack() as stack:
+        yield from checked(((source, _open_runs(source, stack)) for source in sources), dim)
+
+
+def _open_runs(source: Source, stack: ExitStack) -> Iterator[Run]:
+    scanner = stack.enter_context(scan(source))
+    if hdf5.is_hdf5(scanner):
+        yield from hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
+    else:
+        yield from read_runs(scanner, source)
+    stack.close()
 
 
 def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:

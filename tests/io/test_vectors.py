@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from daadapt.errors import DaadaptError
 from daadapt.io import vectors as module
+from daadapt.io.streams.files import keeping_inputs
 from daadapt.io.vectors import Vectors, VectorStream, joined, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
@@ -278,3 +279,50 @@ def test_h5py_is_not_loaded_for_kaldi_files(archive):
         "v.write_vectors('w.ark', [v.read_vectors('v.ark')]); assert 'h5py' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.fixture
+def jobs():
+    for job in (1, 2, 10):
+        part = Vectors([f"u{job}"], np.array([[job, 1.0]]))
+        write_vectors(f"ark,scp:x.{job}.ark,x.{job}.scp", [part])
+
+
+@pytest.mark.usefixtures("jobs")
+@pytest.mark.parametrize(
+    "sources",
+    ["x.*.ark", "ark:x.*.ark", "scp:x.[0-9]*.scp", ["x.?.ark", "ark:cat x.10.ark |"]],
+)
+def test_several_sources_are_one_set_in_natural_order(sources):
+    expected = Vectors(["u1", "u2", "u10"], np.array([[1.0, 1], [2, 1], [10, 1]]))
+    assert_same(read_vectors(sources, dim=0), expected)
+    with VectorStream(sources) as stream:
+        assert_same(joined(list(stream)), expected)
+
+
+@pytest.mark.usefixtures("jobs")
+def test_a_file_wins_over_a_pattern():
+    write_vectors("x.*.ark", [Vectors(["star"], np.ones((1, 2)))])
+    assert read_vectors("x.*.ark").ids == ["star"]
+
+
+@pytest.mark.usefixtures("jobs")
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ("y.*.ark", r"no file matches y\.\*\.ark"),
+        ("x.1.*", r"x\.1\.scp: duplicate id 'u1', which x\.1\.ark has too"),
+        (["x.1.ark", "echo 'a [ 1 2 3 ]' |"], "'a' has 3 dimensions but 'u1' has 2"),
+        (["/dev/null", "x.1.ark"], "/dev/null holds no vectors"),
+        (["cat x.2.ark; exit 3 |", "x.1.ark"], "failed with status 3"),
+    ],
+)
+def test_the_faulty_source_among_several_is_named(sources, message):
+    with pytest.raises(DaadaptError, match=message):
+        read_vectors(sources)
+
+
+@pytest.mark.usefixtures("jobs")
+def test_no_match_of_a_pattern_is_replaced():
+    with keeping_inputs(), pytest.raises(DaadaptError, match="also an input"):
+        write_vectors("x.10.ark", [read_vectors("x.*.ark")])

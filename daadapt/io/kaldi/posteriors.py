@@ -53,7 +53,7 @@ def read_mean_posteriors(specifier: Name) -> Vectors:
         else:
             entries = list(read_entries(scanner, source, read_posteriors))
             runs = _as_runs(scanner, entries)
-    vectors = joined([Vectors(*run) for run in checked(runs, source)])
+    vectors = joined([Vectors(*run) for run in checked([(source, runs)])])
     if len(negative := np.flatnonzero(vectors.values.min(axis=1) < 0)):
         raise DaadaptError(
             f"{source}: {vectors.ids[negative[0]]!r} has a negative value; give zeroth-order "

@@ -1,19 +1,22 @@
 """Kaldi's table specifiers: `ark:file`, `scp,p:file`, `ark,t:-`, `ark,scp:archive,index`."""
 
+import glob
 import os
 import re
 import weakref
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Self
+from typing import BinaryIO, Self, TypeAlias
 
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import (
     Input,
     Name,
-    is_plain_file,
+    is_command,
     open_input,
     open_output,
+    split_offset,
     temporary_copy,
 )
 
@@ -21,6 +24,10 @@ from daadapt.io.streams.files import (
 _READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
 _WRITE_FLAGS = ("b", "t", "f", "nf", "p")
 _KINDS = ("ark", "scp")
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_NUMBER = re.compile("([0-9]+)")
+
+Sources: TypeAlias = Name | Sequence[Name]
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,18 @@ class Source(Input):
     allow_commands: bool = False  # whether the commands inside an scp file may run
 
     @property
+    def is_pattern(self) -> bool:
+        """Whether the name has wildcards, and no file has that very name."""
+        name = self.name
+        if self.copy or is_command(name) or not _WILDCARD.search(name):
+            return False
+        return not (os.path.lexists(name) or os.path.lexists(split_offset(name)[0]))
+
+    @property
     def can_reread(self) -> bool:
-        return self.copy is not None or is_plain_file(self.name)
+        if self.copy or self.is_pattern:
+            return True
+        return self.name != "-" and (os.path.isfile(self.name) or os.path.isdir(self.name))
 
     def kept(self) -> Self:
         """A source that can be read again and again: a pipe is copied to a temporary file."""
@@ -75,6 +92,37 @@ def parse_source(specifier: Name, allow_commands: bool = False) -> Source:
         raise DaadaptError(f"cannot read '{specifier}': give one of ark: and scp:")
     permissive = _last_of(words, "p", "np") == "p"
     return Source(name, kinds[0] if kinds else None, permissive, allow_commands)
+
+
+def parse_sources(specifiers: Sources) -> list[Source]:
+    """One source or several, with each pattern replaced by its matches in natural order."""
+    listed = [specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers
+    sources = []
+    for source in map(parse_source, listed):
+        if not source.is_pattern:
+            sources.append(source)
+        elif names := glob.glob(source.name, recursive=True):
+            sources += [replace(source, name=name) for name in sorted(names, key=natural_order)]
+        else:
+            raise DaadaptError(f"no file matches {source}")
+    if not sources:
+        raise DaadaptError("no input is named")
+    return sources
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A key that sorts xvector.2.ark before xvector.10.ark."""
+    parts = _NUMBER.split(name)
+    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    return "".join(parts), name
+
+
+def sources_name(specifiers: Sources) -> str:
+    """What to call one source or several in a message."""
+    if isinstance(specifiers, str | os.PathLike):
+        return str(parse_source(specifiers))
+    names = [str(parse_source(specifier)) for specifier in specifiers]
+    return " ".join(names if len(names) < 4 else [names[0], "...", names[-1]])
 
 
 def parse_target(specifier: Name) -> Target:
