@@ -8,7 +8,14 @@ import click
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 from daadapt.errors import blaming
-from daadapt.evaluation.settings import NAMED_COSTS, Cost, Resampling, chosen_costs
+from daadapt.evaluation.settings import (
+    COST_NAMES,
+    STANDARD_FA_RATES,
+    Cost,
+    Resampling,
+    chosen_costs,
+    chosen_primaries,
+)
 
 if TYPE_CHECKING:
     from daadapt.evaluation.plots import Curves
@@ -45,9 +52,31 @@ def _image_name(name: str) -> str:
 @click.option(
     "--cost",
     "cost_names",
-    type=click.Choice(list(NAMED_COSTS), case_sensitive=False),
+    type=click.Choice(COST_NAMES, case_sensitive=False),
     multiple=True,
     help="Add the DCFs of a NIST evaluation. May be repeated.",
+)
+@click.option(
+    "--equalise",
+    "--equalize",
+    "equalised",
+    metavar="COLUMNS",
+    multiple=True,
+    help="Weight each combination of these columns of the key equally, as in gender,language.",
+)
+@click.option(
+    "--fa-rate",
+    "fa_rates",
+    type=Number(0, 1, max_open=True),
+    multiple=True,
+    help="Give the miss rate at this false-accept rate, besides 0.01 and 0.001. May be repeated.",
+)
+@click.option(
+    "--threshold",
+    "thresholds",
+    type=Number(),
+    multiple=True,
+    help="Give both error rates when scores from this one up are accepted. May be repeated.",
 )
 @click.option(
     "--bootstrap",
@@ -99,7 +128,7 @@ def command(scores: "Source", key: str, as_json: bool, clusters: bool, **options
     SCORES is a list of `enrol test score` lines, or a matrix from score-matrix. KEY has lines
     `enrol test target|nontarget`; VoxCeleb's, CN-Celeb's, VoxSRC's and NIST's layouts work too.
     They are joined by id, and every trial of KEY must have a score. Prints EER, minimum and actual
-    normalised DCF, Cllr and minimum Cllr.
+    normalised DCF, Cllr, minimum Cllr, and the thresholds that reach them.
 
     With --clusters, SCORES and KEY are the found and the true labels, as utt2spk or spk2utt.
     Prints purity, fragmentation and the adjusted Rand index.
@@ -130,16 +159,16 @@ def _evaluate_scores(
     from daadapt.evaluation.bootstrap import Bootstrap
     from daadapt.evaluation.report import Evaluation
     from daadapt.io.outputs import Output, check_outputs
-    from daadapt.io.trial_groups import read_groupings, trial_speakers
+    from daadapt.io.trial_groups import read_groupings, read_partitions, trial_speakers
     from daadapt.io.trials import read_scored_key, scores_for
 
     images = options["det_plot"], options["bayes_plot"]
     check_outputs(*((image, Output.IMAGE) for image in images))
     trials, scores, is_target = read_scored_key(source, key)
-    names, systems = [os.fspath(source)], [scores]
+    systems = {os.fspath(source): scores}
     if options["compare"]:
-        names.append(os.fspath(options["compare"]))
-        systems.append(scores_for(trials, options["compare"], key))
+        name = f"{os.fspath(options['compare'])} (baseline)"
+        systems[name] = scores_for(trials, options["compare"], key)
     groupings = read_groupings(
         trials, key, options["headings"], options["by_enrol"], options["by_test"]
     )
@@ -150,14 +179,23 @@ def _evaluate_scores(
     costs = chosen_costs(
         options["priors"], options["c_miss"], options["c_fa"], options["cost_names"]
     )
+    primaries = chosen_primaries(options["cost_names"])
+    equalised = [name.strip() for names in options["equalised"] for name in names.split(",")]
+    partitions = read_partitions(trials, is_target, key, equalised, primaries)
+    fa_rates = (*STANDARD_FA_RATES, *options["fa_rates"])
+    evaluation = Evaluation(
+        costs, options["confidence"], primaries, fa_rates, options["thresholds"], partitions
+    )
     with blaming(key):
-        evaluation = Evaluation(costs, options["confidence"])
-        results = evaluation.report(systems, is_target, groupings, bootstrap)
+        report, table = evaluation.report([*systems.values()], is_target, groupings, bootstrap)
+    if equalised:
+        report["equalised"] = equalised
+        table = f"Equal weight for each combination of {', '.join(equalised)}\n{table}"
     if any(images):
         from daadapt.evaluation.plots import curves_of
 
-        _write_plots(curves_of(names, systems, is_target, groupings), *images)
-    return results
+        _write_plots(curves_of(systems, is_target, groupings, partitions), *images)
+    return report, table
 
 
 def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | None) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import SortedScores, Tally
 from daadapt.evaluation.settings import Resampling
+from daadapt.evaluation.weighting import Partitions, Tallies, Weighter
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
@@ -43,7 +43,8 @@ class Bootstrap:
         self,
         systems: Sequence[Floats],
         is_target: Bools,
-        measure: Callable[[Tally], Sequence[float]],
+        measure: Callable[[Tallies], Sequence[float]],
+        partitions: Partitions,
     ) -> Floats:
         """`measure` of each resample: draws x systems x metrics. Systems share each draw."""
         speakers, sides = np.unique_inverse(np.stack([self.enrol, self.test]))
@@ -52,18 +53,19 @@ class Bootstrap:
         # a speaker drawn n times. An extra speaker, always drawn once, makes that one product.
         count = len(speakers)
         test = np.where(enrol == test, count, test)
-        prepared = [_sort(scores, is_target, enrol, test) for scores in systems]
+        weighters = [Weighter(scores, is_target, partitions) for scores in systems]
+        pairs = [[np.stack([enrol[rows], test[rows]]) for rows in one.rows] for one in weighters]
 
         def draw(seed: np.random.SeedSequence) -> list[Sequence[float]]:
             rng = np.random.default_rng(seed)
             while True:
                 times = np.append(np.bincount(rng.integers(count, size=count), minlength=count), 1)
-                tallies = [
-                    scores.tally((times.take(targets).prod(0), times.take(others).prod(0)))
-                    for scores, targets, others in prepared
+                drawn = [
+                    weighter.tallies(times.take(targets).prod(0), times.take(others).prod(0))
+                    for weighter, (targets, others) in zip(weighters, pairs, strict=True)
                 ]
-                if tallies[0].target_weights.any() and tallies[0].nontarget_weights.any():
-                    return [measure(tally) for tally in tallies]
+                if all(tally.has_both_classes for tally in drawn[0].values()):
+                    return [measure(tallies) for tallies in drawn]
 
         results = []
         with progress("Resampling speakers", self.draws) as advance:
@@ -97,16 +99,3 @@ def linked_speakers(enrol: Ints, test: Ints, is_target: Bools) -> tuple[Ints, In
     links = (np.ones(int(is_target.sum())), (enrol[is_target], test[is_target]))
     _, speakers = connected_components(coo_array(links, (count, count)), directed=False)
     return speakers[enrol], speakers[test]
-
-
-def _sort(
-    scores: Floats, is_target: Bools, enrol: Ints, test: Ints
-) -> tuple[SortedScores, Ints, Ints]:
-    """The sorted scores, and both speakers of each target and each non-target in that order."""
-    order = np.argsort(scores)
-    targets, others = order[is_target[order]], order[~is_target[order]]
-    return (
-        SortedScores(scores[targets], scores[others]),
-        np.stack([enrol[targets], test[targets]]),
-        np.stack([enrol[others], test[others]]),
-    )

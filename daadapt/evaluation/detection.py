@@ -72,10 +72,9 @@ class SortedScores:
             raise DaadaptError("detection metrics need finite scores")
         return SortedScores(np.sort(scores[is_target]), np.sort(scores[~is_target]))
 
-    def tally(self, weights: tuple[Ints, Ints] | None = None) -> "Tally":
-        """Counts each target and each non-target once, or as often as `weights` says."""
-        counts = weights or (np.ones(len(self.targets), int), np.ones(len(self.nontargets), int))
-        return Tally(self, *counts)
+    def tally(self) -> "Tally":
+        """Counts each trial once."""
+        return Tally(self, np.ones(len(self.targets), int), np.ones(len(self.nontargets), int))
 
     @cached_property
     def rejected_at_corners(self) -> tuple[Ints, Ints]:
@@ -102,8 +101,12 @@ class Tally:
     """Sorted scores with a weight on each, from which every metric follows without a sort."""
 
     scores: SortedScores
-    target_weights: Ints
-    nontarget_weights: Ints
+    target_weights: Ints | Floats
+    nontarget_weights: Ints | Floats
+
+    @property
+    def has_both_classes(self) -> bool:
+        return all(running[-1] > 0 for running in self._running_weights)
 
     @cached_property
     def roc(self) -> Roc:
@@ -119,12 +122,16 @@ class Tally:
 
     def act_dcf(self, cost: Cost) -> float:
         """The normalised cost of deciding at Bayes' threshold."""
-        targets = np.searchsorted(self.scores.targets, [cost.threshold])
-        nontargets = np.searchsorted(self.scores.nontargets, [cost.threshold])
-        return float(cost.normalised(*self._error_rates(targets, nontargets))[0])
+        return float(cost.normalised(*np.array(self.error_rates_at(cost.threshold))))
+
+    def error_rates_at(self, threshold: float) -> tuple[float, float]:
+        """The miss rate and the false-alarm rate."""
+        targets = self.scores.targets.searchsorted([threshold])
+        p_miss, p_fa = self._error_rates(targets, self.scores.nontargets.searchsorted([threshold]))
+        return p_miss.item(), p_fa.item()
 
     @cached_property
-    def _running_weights(self) -> list[Ints]:
+    def _running_weights(self) -> list[Floats]:
         weights = (self.target_weights, self.nontarget_weights)
         return [np.cumulative_sum(weight, include_initial=True) for weight in weights]
 

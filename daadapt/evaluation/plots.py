@@ -1,7 +1,7 @@
 """DET and Bayes-error plots. Labels are drawn as typed: `$` and `_` mean nothing in them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from scipy.special import expit, ndtr, ndtri
 
 from daadapt.arrays import Bools, Floats, Ints
-from daadapt.evaluation.detection import Roc, SortedScores, Tally
+from daadapt.evaluation.detection import Roc, Tally
 from daadapt.evaluation.report import Groupings
 from daadapt.evaluation.settings import Cost
+from daadapt.evaluation.weighting import MAIN, Partitions, tallies_of
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ _GREY = "0.55"
 
 
 def curves_of(
-    names: Sequence[str], systems: Sequence[Floats], is_target: Bools, groupings: Groupings
+    systems: Mapping[str, Floats], is_target: Bools, groupings: Groupings, partitions: Partitions
 ) -> Curves:
     """One curve for each named system, over all the trials and in each condition."""
     conditions = {
@@ -39,11 +40,14 @@ def curves_of(
         log.warning("too many conditions to tell apart in a plot; drawing the pooled trials only")
         conditions = {}
     subsets: dict[str, Ints | slice] = {"": slice(None), **conditions}
-    return [
-        (f"{name}{subset}", SortedScores.split(scores[rows], is_target[rows]).tally())
-        for subset, rows in subsets.items()
-        for name, scores in zip(names, systems, strict=True)
-    ]
+    curves = []
+    for subset, rows in subsets.items():
+        main = {MAIN: partitions[MAIN][rows]} if MAIN in partitions else {}
+        for name, scores in systems.items():
+            curves.append(
+                (f"{name}{subset}", tallies_of(scores[rows], is_target[rows], main)[MAIN])
+            )
+    return curves
 
 
 def det_plot(curves: Curves) -> Figure:

@@ -1,73 +1,78 @@
 """Every detection metric of one or two systems, with intervals, as a table or as JSON's dicts."""
 
+import logging
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
-from typing import Any
+from dataclasses import asdict, astuple, dataclass, field, replace
+from statistics import fmean
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
+from daadapt.errors import DaadaptError
+from daadapt.evaluation import thresholds
 from daadapt.evaluation.bootstrap import Bootstrap, corrected
-from daadapt.evaluation.detection import SortedScores, Tally
-from daadapt.evaluation.settings import Cost, Resampling
+from daadapt.evaluation.detection import Tally
+from daadapt.evaluation.results import Metric, Result, aligned, ceiling_of
+from daadapt.evaluation.settings import (
+    MEAN_COSTS,
+    PRIMARY_COSTS,
+    STANDARD_FA_RATES,
+    Cost,
+    Resampling,
+)
+from daadapt.evaluation.weighting import MAIN, Partitions, Tallies, tallies_of
 
-Groupings = dict[str, dict[str, Ints]]  # for each way to group trials, each condition's rows
+__all__ = ["Evaluation", "Groupings", "aligned"]
 
-_TITLES = {
-    "eer_percent": "EER %",
-    "rocch_eer_percent": "ROCCH-EER %",
-    "min_dcf": "minDCF",
-    "act_dcf": "actDCF",
-    "cllr": "Cllr",
-    "min_cllr": "minCllr",
-}
-_CEILINGS = {"eer_percent": 100, "rocch_eer_percent": 50, "min_dcf": 1, "min_cllr": 1}
-_SYSTEMS = ("scores", "baseline", "difference")
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Result:
-    """Arrays run over systems (one; or two and their difference), then over metrics.
-
-    `values` is None for trials of one class. `intervals` has a last axis of low and high.
-    """
-
-    targets: int
-    nontargets: int
-    values: Floats | None = None
-    intervals: Floats | None = None
-    p_values: Floats | None = None
+Groupings: TypeAlias = dict[str, dict[str, Ints]]  # for each way to group, each condition's rows
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What to measure: the costs, by name, and the confidence of the intervals."""
+    """What to measure. `primaries` are names from PRIMARY_COSTS."""
 
     costs: Mapping[str, Cost]
     confidence: float = Resampling.confidence
+    primaries: Sequence[str] = ()
+    fa_rates: Sequence[float] = STANDARD_FA_RATES
+    thresholds: Sequence[float] = ()
+    partitions: Partitions = field(default_factory=dict)
 
     def run(
         self, systems: Sequence[Floats], is_target: Bools, bootstrap: Bootstrap | None = None
     ) -> Result:
         """Measures one system's scores; or two systems', and the first less the second."""
         targets = int(is_target.sum())
-        counts = (targets, len(is_target) - targets)
-        if not all(counts):
-            return Result(*counts)
-        tallies = (SortedScores.split(scores, is_target).tally() for scores in systems)
-        values = _with_difference(np.array([self._measure(tally) for tally in tallies]))
+        result = Result(targets, len(is_target) - targets, self.costs, self.confidence)
+        if not (result.targets and result.nontargets):
+            return result
+        measured, found = [], []
+        for scores in systems:
+            tallies = tallies_of(scores, is_target, self.partitions)
+            measured.append(self._measure(tallies))
+            found.append(self._thresholds(tallies[MAIN]))
+        values = _with_difference(np.array([list(one.values()) for one in measured]))
+        result = replace(result, metrics=list(measured[0]), values=values, thresholds=found)
         speakers = bootstrap.target_speakers(is_target) if bootstrap else 0
         if not bootstrap or speakers < Resampling.min_speakers:
-            return Result(*counts, values)
-        draws = _with_difference(bootstrap.replicate(systems, is_target, self._measure))
-        draws = corrected(draws, values, speakers, self.confidence)
+            return result
+
+        usable = {name: rows for name, rows in self.partitions.items() if name in tallies}
+        draws = bootstrap.replicate(
+            systems, is_target, lambda drawn: list(self._measure(drawn).values()), usable
+        )
+        draws = corrected(_with_difference(draws), values, speakers, self.confidence)
         tail = (1 - self.confidence) / 2
         low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method="weibull")
         intervals = np.stack([np.minimum(low, values), np.maximum(high, values)], axis=-1)
-        ceilings = [[_CEILINGS.get(key, np.inf)] for key, _ in self._metrics]
+        ceilings = [[ceiling_of(metric)] for metric in result.metrics]
         intervals[: len(systems)] = intervals[: len(systems)].clip(0, ceilings)
         p_values = _two_sided_p(draws[:, -1]) if len(systems) > 1 else None
-        return Result(*counts, values, intervals, p_values)
+        return replace(result, intervals=intervals, p_values=p_values)
 
     def report(
         self,
@@ -80,84 +85,91 @@ class Evaluation:
         if bootstrap:
             bootstrap.require_speakers(is_target)
         pooled = self.run(systems, is_target, bootstrap)
-        report, tables = self.as_dict(pooled), [self.as_table(pooled)]
+        self._check_primaries(pooled)
+        _warn_if_reversed(pooled)
+        report, tables = pooled.as_dict(), [pooled.as_table()]
         report["costs"] = {name: asdict(cost) for name, cost in self.costs.items()}
+        report["costs"] |= {name: asdict(PRIMARY_COSTS[name]) for name in self.primaries}
         if bootstrap:
             report["bootstrap"] = {"draws": bootstrap.draws, "confidence": self.confidence}
         for grouping, groups in groupings.items():
             results = report.setdefault("conditions", {}).setdefault(grouping, {})
             for value, rows in groups.items():
-                resampling = bootstrap.of_trials(rows) if bootstrap else None
-                result = self.run([one[rows] for one in systems], is_target[rows], resampling)
-                results[value] = self.as_dict(result)
-                tables.append(f"{grouping} = {value}: {self.as_table(result)}")
+                partitions = {name: part[rows] for name, part in self.partitions.items()}
+                result = replace(self, partitions=partitions).run(
+                    [scores[rows] for scores in systems],
+                    is_target[rows],
+                    bootstrap.of_trials(rows) if bootstrap else None,
+                )
+                results[value] = result.as_dict()
+                tables.append(f"{grouping} = {value}: {result.as_table()}")
         return report, "\n\n".join(tables)
 
-    def as_dict(self, result: Result) -> dict[str, Any]:
-        report: dict[str, Any] = {"targets": result.targets, "nontargets": result.nontargets}
-        if result.values is None:
-            return report
-        for system, values in enumerate(result.values):
-            part = report.setdefault(_SYSTEMS[system], {}) if system else report
-            part.update(self._nested(values))
-            if result.intervals is not None:
-                part["intervals"] = self._nested(result.intervals[system])
-        if result.p_values is not None:
-            report["difference"]["p_values"] = self._nested(result.p_values)
-        return report
+    def _measure(self, tallies: Tallies) -> dict[Metric, float]:
+        tally, costs = tallies[MAIN], self.costs.items()
+        roc = tally.roc
+        values: dict[Metric, float] = {
+            ("eer_percent", None): 100 * roc.eer,
+            ("rocch_eer_percent", None): 100 * roc.rocch_eer,
+            **{("min_dcf", name): roc.min_dcf(*astuple(cost)) for name, cost in costs},
+            **{("act_dcf", name): tally.act_dcf(cost) for name, cost in costs},
+            ("cllr", None): tally.cllr,
+            ("min_cllr", None): roc.min_cllr,
+        }
+        for rate in self.fa_rates:
+            values["miss_percent_at_fa", str(rate)] = 100 * thresholds.miss_rate_at(tally, rate)
+        for threshold in self.thresholds:
+            p_miss, p_fa = tally.error_rates_at(threshold)
+            values["miss_percent", str(threshold)] = 100 * p_miss
+            values["fa_percent", str(threshold)] = 100 * p_fa
+        return values | self._primary_costs(tallies)
 
-    def as_table(self, result: Result) -> str:
-        counts = f"{result.targets} target and {result.nontargets} non-target trials"
-        if result.values is None:
-            return f"{counts}: the metrics need both kinds"
-        columns = [["", *(self._title(*metric) for metric in self._metrics)]]
-        for system, values in enumerate(result.values):
-            columns.append([_SYSTEMS[system], *(f"{value:.4f}" for value in values)])
-            if result.intervals is not None:
-                spans = (f"[{low:.4f}, {high:.4f}]" for low, high in result.intervals[system])
-                columns.append([f"{100 * self.confidence:g}% interval", *spans])
-        if result.p_values is not None:
-            columns.append(["p", *(f"{p:.3f}" for p in result.p_values)])
-        rows = aligned(columns)
-        return "\n".join([counts, *(rows if len(columns) > 2 else rows[1:])])
+    def _primary_costs(self, tallies: Tallies) -> dict[Metric, float]:
+        """Each prior has its own threshold, which all partitions share."""
+        values: dict[Metric, float] = {}
+        for name in self.primaries:
+            primary = PRIMARY_COSTS[name]
+            tally = tallies.get(name if primary.has_own_weights else MAIN)
+            if tally is None:
+                continue
+            if primary.has_own_weights:
+                values["nist_eer_percent", name] = 100 * tally.roc.eer
+            values["min_dcf", name] = fmean(map(tally.roc.min_dcf, primary.p_targets))
+            values["act_dcf", name] = fmean(map(tally.act_dcf, map(Cost, primary.p_targets)))
+        for name, parts in MEAN_COSTS.items():
+            if all(("act_dcf", part) in values for part in parts):
+                values["act_dcf", name] = fmean(values["act_dcf", part] for part in parts)
+        return values
 
-    @property
-    def _metrics(self) -> list[tuple[str, str | None]]:
-        """Each metric's key and its cost's name, in the order of `_measure`."""
-        return [(key, cost) for key in _TITLES for cost in (self.costs if "dcf" in key else [None])]
+    def _thresholds(self, tally: Tally) -> dict[Metric, float]:
+        found: dict[Metric, float] = {("eer_threshold", None): thresholds.eer_threshold(tally)}
+        for name, cost in self.costs.items():
+            found["min_dcf_threshold", name] = thresholds.min_dcf_threshold(tally, cost)
+        for rate in self.fa_rates:
+            found["fa_threshold", str(rate)] = thresholds.false_accept_threshold(tally, rate)
+        return found
 
-    def _measure(self, tally: Tally) -> list[float]:
-        roc, costs = tally.roc, self.costs.values()
-        return [
-            100 * roc.eer,
-            100 * roc.rocch_eer,
-            *(roc.min_dcf(*astuple(cost)) for cost in costs),
-            *(tally.act_dcf(cost) for cost in costs),
-            tally.cllr,
-            roc.min_cllr,
-        ]
-
-    def _nested(self, values: Floats) -> dict[str, Any]:
-        nested: dict[str, Any] = {}
-        for (key, cost), value in zip(self._metrics, values.tolist(), strict=True):
-            nested[key] = value if cost is None else {**nested.get(key, {}), cost: value}
-        return nested
-
-    def _title(self, key: str, name: str | None) -> str:
-        if name is None:
-            return _TITLES[key]
-        cost = self.costs[name]
-        weights = "" if cost.c_miss == cost.c_fa else f", {cost.c_miss:g}:{cost.c_fa:g}"
-        return f"{_TITLES[key]}({name}{weights})"
+    def _check_primaries(self, pooled: Result) -> None:
+        missing = [name for name in self.primaries if ("act_dcf", name) not in pooled.metrics]
+        if missing:
+            problem = f"no target or no non-target trial counts towards {' or '.join(missing)}"
+            if len(missing) == len(self.primaries):
+                raise DaadaptError(f"{problem}; check the column data_source")
+            log.warning("%s, so it is left out", problem)
 
 
-def aligned(columns: Sequence[Sequence[str]]) -> list[str]:
-    """Lines of a table, with its first column flush left and the others flush right."""
-    padded = []
-    for index, column in enumerate(columns):
-        width = max(map(len, column))
-        padded.append([cell.rjust(width) if index else cell.ljust(width) for cell in column])
-    return ["  ".join(row) for row in zip(*padded, strict=True)]
+def _warn_if_reversed(result: Result) -> None:
+    """An EER that is two standard errors worse than chance takes scores that know the answer."""
+    chance = 50 + 50 * math.sqrt(1 / result.targets + 1 / result.nontargets)
+    for name, values, _ in zip(
+        ("scores", "baseline's scores"), result.values, result.thresholds, strict=False
+    ):
+        if values[0] >= min(chance, 100):
+            log.warning(
+                "the %s look reversed: targets score lower than non-targets. If they are "
+                "distances, negate them, which gives an EER of %.4f%%; else check the key's labels",
+                *(name, 100 - values[0]),
+            )
 
 
 def _with_difference(values: Floats) -> Floats:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from daadapt.arrays import Floats
 
 STANDARD_PRIORS = (0.01, 0.001)
+STANDARD_FA_RATES = (0.01, 0.001)
 
 
 class Resampling:
@@ -40,7 +41,30 @@ class Cost:
         return (miss * p_miss + false_alarm * p_fa) / min(miss, false_alarm)
 
 
+@dataclass(frozen=True)
+class PrimaryCost:
+    """The mean of the normalised costs at these priors, over partitions of equal weight."""
+
+    p_targets: tuple[float, ...]
+    equalised: tuple[str, ...] = ()  # the key's columns whose combinations are the partitions
+    data_source: str | None = None  # only the trials that have this in the column data_source
+
+    @property
+    def has_own_weights(self) -> bool:
+        return bool(self.equalised or self.data_source)
+
+
 NAMED_COSTS = {"sre08": Cost(0.01, c_miss=10.0), "sre10": Cost(0.001)}
+_TELEPHONE_PRIORS = (0.01, 0.005)
+_TELEPHONE_COLUMNS = ("num_enroll_segs", "phone_num_match", "gender")
+PRIMARY_COSTS = {
+    "sre16": PrimaryCost(_TELEPHONE_PRIORS, (*_TELEPHONE_COLUMNS, "language")),
+    "sre18-cmn2": PrimaryCost(_TELEPHONE_PRIORS, (*_TELEPHONE_COLUMNS, "source_type"), "cmn2"),
+    "sre18-vast": PrimaryCost((0.05,), (), "vast"),
+    "cprimary": PrimaryCost(_TELEPHONE_PRIORS),
+}
+MEAN_COSTS = {"sre18": ("sre18-cmn2", "sre18-vast")}  # NIST averages only the actual costs
+COST_NAMES = sorted([*NAMED_COSTS, *PRIMARY_COSTS, *MEAN_COSTS])
 
 
 def chosen_costs(
@@ -48,7 +72,13 @@ def chosen_costs(
 ) -> dict[str, Cost]:
     """The standard priors and these, at the given costs of errors; then the named costs."""
     costs = {str(prior): Cost(prior, c_miss, c_fa) for prior in (*STANDARD_PRIORS, *priors)}
-    return costs | {name: NAMED_COSTS[name] for name in names}
+    return costs | {name: NAMED_COSTS[name] for name in names if name in NAMED_COSTS}
+
+
+def chosen_primaries(names: Iterable[str]) -> list[str]:
+    """The primary costs that these names stand for."""
+    parts = {part for name in names for part in MEAN_COSTS.get(name, [name])}
+    return [name for name in PRIMARY_COSTS if name in parts]
 
 
 def bayes_threshold(prior: float) -> float:

@@ -136,3 +136,24 @@ def test_clusters(evaluate, fails, save):
     report = evaluate("--clusters", found, true)
     assert (report["purity"], report["fragmentation"], report["adjusted_rand"]) == (0.75, 1.5, 0)
     assert "'u4'" in fails("evaluate", "--clusters", save("u1 1\nu2 1\nu3 2", "found"), true)
+
+
+def test_a_printed_threshold_gives_its_error_rates_again(run, evaluate, task):
+    scores, is_target, _ = task
+    rows = dict(
+        line.rsplit(maxsplit=1) for line in run("evaluate", "good", "key").stdout.splitlines()
+    )
+    at_eer, at_one_percent = rows["threshold at EER"], rows["threshold at FA 1%"]
+    report = evaluate("--threshold", at_eer, "--threshold", at_one_percent, "good", "key")
+    assert report["eer_threshold"] == float(at_eer)
+    assert report["fa_percent"][at_eer] == pytest.approx(report["eer_percent"], abs=0.2)
+    missed = 100 * np.mean(scores[is_target] < float(at_one_percent))
+    assert report["miss_percent"][at_one_percent] == pytest.approx(missed)
+    assert report["miss_percent_at_fa"]["0.01"] == pytest.approx(missed)
+    assert report["fa_percent"][at_one_percent] == pytest.approx(100 * 6 / 660)
+
+
+def test_distances_are_said_to_look_reversed(run, task):
+    assert "look reversed" in run("evaluate", "awk '{print $1, $2, -$3}' good |", "key").stderr
+    near_chance = "awk '{print $1, $2, NR % 7 + 0.5}' good |"
+    assert "reversed" not in run("evaluate", near_chance, "key").stderr

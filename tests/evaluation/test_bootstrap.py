@@ -3,6 +3,7 @@ from scipy.special import ndtr
 
 from daadapt.evaluation.bootstrap import Bootstrap, linked_speakers
 from daadapt.evaluation.report import Evaluation
+from daadapt.evaluation.weighting import MAIN
 
 SEPARATION = 3.0
 TRUE_EER = ndtr(-SEPARATION / 2)
@@ -39,7 +40,10 @@ def test_intervals_cover_the_true_eer_where_resampling_trials_does_not(rng):
 def test_a_draw_weights_both_sides():
     enrol, test = np.divmod(np.arange(25), 5)
     draws = Bootstrap(enrol, test, 20).replicate(
-        [np.arange(25.0)], enrol == test, lambda t: [*t.target_weights, *t.nontarget_weights]
+        [np.arange(25.0)],
+        enrol == test,
+        lambda t: [*t[MAIN].target_weights, *t[MAIN].nontarget_weights],
+        {},
     )
     for times, others in zip(draws[:, 0, :5], draws[:, 0, 5:], strict=True):
         assert times.sum() == 5

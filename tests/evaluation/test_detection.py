@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import Cost, Roc, SortedScores
+from daadapt.evaluation.detection import Cost, Roc, SortedScores, Tally
 
 
 def tally_of(scores, is_target):
@@ -65,7 +65,7 @@ def test_weights_equal_repeating_trials(trials, rng):
     classes = (once.targets, once.nontargets)
     weights = [rng.multinomial(len(one), np.ones(len(one)) / len(one)) for one in classes]
     repeated = SortedScores(*map(np.repeat, classes, weights))
-    assert metrics(once.tally(weights)) == pytest.approx(metrics(repeated.tally()))
+    assert metrics(Tally(once, *weights)) == pytest.approx(metrics(repeated.tally()))
 
 
 def test_equal_scores_are_a_coin_toss():
