@@ -34,6 +34,7 @@ def rows_by_table(ids: Sequence[str], codes: Ints, name: str, key_name: str) -> 
 
 def read_trial_speakers(name: str, trials: Trials, key_name: str) -> tuple[Ints, Ints]:
     """Each trial's two speakers. An enrolment id may be a speaker of the table itself."""
+    trials.require_ids(key_name)
     ids = trials.enrol_ids + trials.test_ids
     speaker_of = read_labels(name, ids)
     speaker_of = {speaker: speaker for speaker in speaker_of.values()} | speaker_of

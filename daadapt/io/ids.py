@@ -1,5 +1,8 @@
 """Finding one file's ids among another's."""
 
+import os
+import re
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 
@@ -32,13 +35,48 @@ def rows_of(
     """Like `positions`, but an absent id is an error. The last two arguments name the files."""
     rows = positions(wanted_ids, available_ids)
     if len(absent := np.flatnonzero(rows == ABSENT)):
+        advice = spelling_hint([wanted_ids[int(absent[0])]], available_ids, wanted_in, available_in)
         raise DaadaptError(
             f"{len(absent)} of the {len(wanted_ids)} ids in {wanted_in} are missing from "
             f"{available_in}: {samples(wanted_ids[int(row)] for row in absent)}. Its "
-            f"{len(available_ids)} ids look like {samples(available_ids)}. Spell the ids alike "
-            "in both, or remove the lines that name the missing ones"
+            f"{len(available_ids)} ids look like {samples(available_ids)}. "
+            + (
+                advice
+                or "Spell the ids alike in both, or remove the lines that name the missing ones"
+            )
         )
     return rows
+
+
+def spelling_hint(
+    wanted_ids: Iterable[str], available_ids: Sequence[str], wanted_in: object, available_in: object
+) -> str:
+    """How to mend the first absent id that is there under another spelling, if one is."""
+    for wanted in (one for one in wanted_ids if one not in available_ids):
+        for found in available_ids:
+            if os.path.splitext(wanted)[0] == found:
+                return _suffix_hint(wanted.removeprefix(found), wanted_in)
+            if found.startswith(wanted) and os.path.splitext(found)[0] == wanted:
+                return _suffix_hint(found.removeprefix(wanted), available_in)
+        loose = _loosely(wanted)
+        for found in available_ids:
+            shorter, longer = sorted([loose, _loosely(found)], key=len)
+            if f"/{longer}".endswith(f"/{shorter}"):
+                return f"{wanted!r} may be {found!r} spelt another way; spell the ids alike in both"
+    return ""
+
+
+def _suffix_hint(suffix: str, place: object) -> str:
+    command = shlex.join(["sed", f"s/{re.escape(suffix)}//g"])
+    return (
+        f"The ids differ only by {suffix!r}. Remove it from those in {place}; for a text table, "
+        f'give "{command} FILE |" as its name'
+    )
+
+
+def _loosely(name: str) -> str:
+    """Without a file's extension, letter case, or the choice of separator."""
+    return re.sub(r"[-_/\\]", "/", re.sub(r"\.[a-z]\w{1,3}$", "", name.lower()))
 
 
 def samples(ids: Iterable[str]) -> str:

@@ -1,26 +1,41 @@
-"""Tables about utterances and speakers: utt2spk, spk2utt and counts."""
+"""Tables about utterances and speakers: utt2spk, spk2utt, counts and other values."""
 
+import logging
+import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
-from typing import BinaryIO
 
 import numpy as np
 
-from daadapt.arrays import Ints, blocks
+from daadapt.arrays import Floats, Ints, blocks
 from daadapt.errors import DaadaptError
-from daadapt.io.ids import ABSENT, ranks, rows_of
+from daadapt.io.hdf5.files import read_hdf5
+from daadapt.io.hdf5.trials import is_hdf5_file
+from daadapt.io.ids import ABSENT, positions, ranks, rows_of
+from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.streams.files import Name
-from daadapt.io.streams.specifiers import create_table, open_table
-from daadapt.io.text.lines import line_error, read_rows
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.specifiers import create_table, open_table, parse_source
+from daadapt.io.text.lines import Row, line_error, read_rows
+from daadapt.io.text.words import plain_heading
 
-_UTTERANCE_HEADING = re.compile(r"(utt(erance)?|seg(ment)?|file(name)?)s?[-_]?(ids?)?|id", re.I)
-_OTHER_HEADING = re.compile(
-    r"(spk|speaker|subject|model|cluster|label|reco(rding)?|condition|count|num_\w+)[-_]?(id)?",
-    re.I,
-)
-_BINARY_COUNT = re.compile(rb"\s*(\S+) \0B\x04(.{4})", re.DOTALL)
+log = logging.getLogger(__name__)
+
+# Headings, from the surest down, in lower case without punctuation.
+_UTTERANCES = [
+    r"(utt(erance)?|seg(ment)?)s?(ids?)?",
+    r"ids?|key",
+    r"(file(name)?|path|wav|audio)(id)?",
+]
+_SPEAKERS = [r"(spk|speaker|subject|model|cluster|label|client|reco(rding)?)s?(id)?"]
+_GROUPS = [
+    r"(group|domain|condition|channel|session|uniq|lang(uage)?|gender|sex|value)(id)?",
+    *_SPEAKERS,
+]
+_NUMBERS = [r"count|num\w+|dur(ation)?s?|length|seconds|snr|prob(ability)?|confidence|value"]
+_BINARY_COUNT = re.compile(rb"\s*(\S{1,%d}) \0B\x04(.{4})" % MAX_ID_BYTES, re.DOTALL)
 _LINES_PER_WRITE = 1 << 16
 
 
@@ -32,6 +47,7 @@ class _Pairs:
     heads: list[str]
     tails: list[str]
     lines: Ints
+    layout: bool | None = None  # whether the heads are utterances, if the file says
 
     def error(self, pair: int, problem: str) -> DaadaptError:
         return line_error(self.name, self.lines[pair], problem)
@@ -47,9 +63,22 @@ class _Pairs:
             lead = len(heads.intersection(known)) - len(tails.intersection(known))
             if lead:
                 return lead > 0
+        if self.layout is not None:
+            return self.layout
         if (np.diff(self.lines) == 0).any():
             return False
         return None if len(heads) == len(tails) and heads != tails else len(heads) >= len(tails)
+
+    def values(self, what: str) -> dict[str, str]:
+        """Each id's one value."""
+        if self.layout is False:
+            return self.speakers(heads_are_utterances=False)
+        self.require_two_columns(f"id {what}")
+        values: dict[str, str] = {}
+        for pair, (key, value) in enumerate(zip(self.heads, self.tails, strict=True)):
+            if values.setdefault(key, value) != value:
+                raise self.error(pair, f"{key!r} already has the {what} {values[key]}; keep one")
+        return values
 
     def speakers(self, heads_are_utterances: bool) -> dict[str, str]:
         utterances, speakers = self.tails, self.heads
@@ -113,7 +142,8 @@ def read_groups(name: str) -> dict[str, list[str]]:
     """The members of each group in a spk2utt or reco2utt. A group may go on over several lines."""
     pairs = _read_pairs(name)
     groups: dict[str, dict[str, None]] = {}
-    for pair, (group, member) in enumerate(zip(pairs.heads, pairs.tails, strict=True)):
+    sides = (pairs.tails, pairs.heads) if pairs.layout else (pairs.heads, pairs.tails)
+    for pair, (group, member) in enumerate(zip(*sides, strict=True)):
         members = groups.setdefault(group, {})
         if member in members:
             raise pairs.error(pair, f"{group!r} lists {member!r} twice; remove one")
@@ -121,34 +151,60 @@ def read_groups(name: str) -> dict[str, list[str]]:
     return {group: list(members) for group, members in groups.items()}
 
 
-def read_values(name: str) -> dict[str, str]:
-    """A table of `id value` lines, such as utt2lang or spk2gender."""
-    return _read_pairs(name).speakers(heads_are_utterances=True)
+def read_values(name: Name) -> dict[str, str]:
+    """A table of `id value` lines, such as utt2lang or spk2gender. The id always comes first."""
+    return _read_pairs(name, _GROUPS).values("value")
+
+
+def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[Ints, list[str]]:
+    """Each id's index among the groups of an `id group` table, or -1, and the groups' names.
+
+    Lines for other ids are passed over, since utt2reco often covers more than the vectors.
+    """
+    table = read_values(name)
+    listed = [one for one in ids if one in table]
+    if not listed:
+        rows_of(list(table), ids, str(name), "the vectors")
+    if len(listed) < len(table):
+        log.info(
+            "%d of the %d ids in %s have no vector", len(table) - len(listed), len(table), name
+        )
+    values = [table[one].lower() if any_case else table[one] for one in listed]
+    groups = np.full(len(ids), ABSENT)
+    groups[positions(listed, ids)] = ranks(values)
+    return groups, sorted(set(values))
+
+
+def read_numbers(name: Name) -> dict[str, float]:
+    """A table of `id number` lines, such as utt2dur. The numbers are finite."""
+    pairs = _read_pairs(name, _NUMBERS)
+    numbers = {}
+    for key, text in pairs.values("number").items():
+        numbers[key] = math.nan
+        with suppress(ValueError):
+            numbers[key] = float(text)
+        if not math.isfinite(numbers[key]):
+            problem = f"{text!r} is not a finite number such as 4.25"
+            raise pairs.error(pairs.heads.index(key), problem)
+    return numbers
 
 
 def read_counts(name: Name) -> dict[str, int]:
     """A table of positive integers, such as num_utts.ark or reco2num_spk, as text or binary."""
-    with open_table(name) as stream:
-        data = stream.read()
-    if _BINARY_COUNT.match(data):
-        data = _BINARY_COUNT.sub(
-            lambda entry: b"%s %d\n" % (entry[1], int.from_bytes(entry[2], "little", signed=True)),
-            data,
-        )
-        if not data.endswith(b"\n"):
-            raise DaadaptError(f"{name} ends in the middle of an entry; write it again")
-    pairs = _parse_pairs(BytesIO(data), str(name))
-    pairs.require_two_columns("id count")
+    source = parse_source(name).kept()
+    with scan(source) as scanner:
+        rows = list(_binary_counts(scanner))
+    pairs = _pairs_of(rows, str(name), _NUMBERS) if rows else _read_pairs(source, _NUMBERS)
     counts: dict[str, int] = {}
-    for pair, (key, text) in enumerate(zip(pairs.heads, pairs.tails, strict=True)):
+    for key, text in pairs.values("count").items():
         if not (whole := re.fullmatch(r"\+?0*([1-9][0-9]{0,9})(\.0{0,2})?", text)):
-            raise pairs.error(pair, f"the count of {key!r} must be 1 or more, not {text!r}")
-        if counts.setdefault(key, int(whole[1])) != int(whole[1]):
-            raise pairs.error(pair, f"{key!r} already has the count {counts[key]}; keep one")
+            problem = f"the count of {key!r} must be 1 or more, not {text!r}"
+            raise pairs.error(pairs.heads.index(key), problem)
+        counts[key] = int(whole[1])
     return counts
 
 
-def write_labels(name: str, ids: Sequence[str], labels: Sequence[object] | Ints) -> None:
+def write_labels(name: Name, ids: Sequence[str], labels: Sequence[object] | Ints) -> None:
     """Writes utt2spk text, in the order of `ids`."""
     with create_table(name) as stream:
         for block in blocks(len(ids), _LINES_PER_WRITE):
@@ -156,44 +212,79 @@ def write_labels(name: str, ids: Sequence[str], labels: Sequence[object] | Ints)
             stream.write("".join(f"{utterance} {label}\n" for utterance, label in pairs).encode())
 
 
-def _read_pairs(name: str) -> _Pairs:
+def write_values(name: Name, ids: Sequence[str], values: Floats) -> None:
+    """Writes `id number` lines with seven significant digits, in the order of `ids`."""
+    write_labels(name, ids, [f"{value:.7g}" for value in values.tolist()])
+
+
+def _binary_counts(scanner: Scanner) -> Iterator[Row]:
+    number = 0
+    while entry := scanner.accept(_BINARY_COUNT):
+        number += 1
+        count = int.from_bytes(entry[2], "little", signed=True)
+        yield number, [entry[1].decode(errors="replace"), str(count)]
+    if number and not scanner.at_end():
+        raise scanner.error("the data ends in the middle of an entry; write it again")
+
+
+def _read_pairs(name: Name, headings: list[str] = _SPEAKERS) -> _Pairs:
+    """`headings` name the column to pair with the utterances, in a table that has a header."""
+    if is_hdf5_file(name):
+        return _read_id_map(name)
     with open_table(name) as stream:
-        return _parse_pairs(stream, name)
+        return _pairs_of(read_rows(stream, str(name)), str(name), headings)
 
 
-def _parse_pairs(stream: BinaryIO, name: str) -> _Pairs:
+def _read_id_map(name: Name) -> _Pairs:
+    """SIDEKIT's IdMap."""
+    with scan(parse_source(name)) as scanner, read_hdf5(scanner) as reader:
+        if not reader.has("leftids", "rightids"):
+            raise reader.error("this HDF5 file holds no labels; check the order of the arguments")
+        speakers, utterances = reader.ids("leftids"), reader.ids("rightids")
+        if not speakers or len(speakers) != len(utterances):
+            raise reader.error("'leftids' and 'rightids' must be equally long, and not empty")
+    return _Pairs(str(name), speakers, utterances, np.arange(len(speakers)) + 1, layout=False)
+
+
+def _pairs_of(rows: Iterable[Row], name: str, headings: list[str]) -> _Pairs:
     heads: list[str] = []
     tails: list[str] = []
     lines: list[int] = []
     header: list[str] = []
     named: list[int] = []
-    for line, row in read_rows(stream, name):
+    for line, row in rows:
         if not header:
-            header, named = row, _named_columns(row)
-            if named:
-                continue
+            header, named = row, _named_columns(row, headings)
+        if named and row == header:
+            continue
         if named and len(header) > 2:
             if len(row) != len(header):
                 raise line_error(name, line, f"give the {len(header)} fields of the header")
-            row = [row[column] for column in named]
-        head, *members = filter(None, row) if any(row) else [""]
-        if not members:
+            row = [row[column] for column in sorted(named)]
+        fields = [field for field in row if field]
+        if len(fields) < 2:
             raise line_error(
                 name, line, "only one field; each line needs an id and at least one more field"
             )
-        heads += [head] * len(members)
-        tails += members
-        lines += [line] * len(members)
+        heads += fields[:1] * (len(fields) - 1)
+        tails += fields[1:]
+        lines += [line] * (len(fields) - 1)
     if not heads:
         raise DaadaptError(f"{name} is empty; check the step that wrote it")
-    return _Pairs(name, heads, tails, np.array(lines))
+    return _Pairs(name, heads, tails, np.array(lines), named[0] < named[1] if named else None)
 
 
-def _named_columns(row: list[str]) -> list[int]:
-    """If the row is a header, the two columns that it names as ours, in the file's order."""
-    named = [
-        column
-        for column, word in enumerate(row)
-        if _UTTERANCE_HEADING.fullmatch(word) or _OTHER_HEADING.fullmatch(word)
-    ]
-    return named if len(named) == 2 else []
+def _named_columns(row: list[str], headings: list[str]) -> list[int]:
+    """If the row is a header, the columns of the ids and of what is said about them."""
+    words = [plain_heading(word) for word in row]
+
+    def matching(patterns: list[str]) -> list[int]:
+        return [
+            i for pattern in patterns for i, word in enumerate(words) if re.fullmatch(pattern, word)
+        ]
+
+    for ids in matching(_UTTERANCES + _SPEAKERS):
+        for values in matching(headings + _GROUPS + _NUMBERS if len(row) == 2 else headings):
+            if ids != values:
+                return [ids, values]
+    return []

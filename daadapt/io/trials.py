@@ -1,19 +1,28 @@
-"""Trials, keys and scores from text lists or from matrices, and joining scores to trials by id."""
+"""Trials, keys and scores from text lists or from matrices, and joining scores to trials by id.
+
+`columns` names columns of text tables, as `--columns` does: `[{"score": "llr", "enrol": "2"}]`.
+An entry with a score is for the scores, one with a label for the key, and any other for both.
+"""
 
 import logging
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5.trials import is_hdf5_file, read_hdf5_trials
-from daadapt.io.ids import ABSENT, positions, rows_of, samples
+from daadapt.io.ids import ABSENT, positions, rows_of, samples, spelling_hint
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import parse_source
+from daadapt.io.text.roles import Naming
 from daadapt.io.text.trial_lists import (
     Trials,
     read_key_list,
+    read_labelled_scores,
     read_score_list,
     read_trial_list,
     write_scores,
@@ -35,65 +44,107 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 
-def read_trials(name: Name) -> Trials:
+def read_trials(name: Name, columns: Sequence[Naming] = ()) -> Trials:
     """The trials of a trial list, a key or a score list."""
-    return read_hdf5_trials(name).trials if is_hdf5_file(name) else read_trial_list(name)
+    if not is_hdf5_file(name):
+        return read_trial_list(name, _naming(columns))
+    _refuse_columns(name, columns, "enrol", "test", "side", "label", "score")
+    return read_hdf5_trials(name).trials
 
 
-def read_key(name: Name) -> tuple[Trials, Bools]:
+def read_key(name: Name, columns: Sequence[Naming] = ()) -> tuple[Trials, Bools]:
     """The trials, and whether each is a target."""
     if not is_hdf5_file(name):
-        return read_key_list(name)
+        return read_key_list(name, _naming(columns, other="score"))
+    _refuse_columns(name, columns, "label")
     key = read_hdf5_trials(name)
     if key.is_target is None:
         raise DaadaptError(f"{name} marks no non-target trials, so it is not a key; give the key")
     return key.trials, key.is_target
 
 
-def read_scores(name: Name) -> tuple[Trials, Floats]:
+def read_scores(name: Name, columns: Sequence[Naming] = ()) -> tuple[Trials, Floats]:
     """The trials and their scores, all finite. A matrix is read row by row."""
     source = parse_source(name).kept()
+    if not is_hdf5_file(source) and not is_matrix_file(source):
+        return read_score_list(source, _naming(columns, other="label"))
+    _refuse_columns(name, columns, "score")
     if is_hdf5_file(source):
         scored = read_hdf5_trials(source)
         if scored.scores is None:
             raise DaadaptError(f"{source} holds no scores; check the order of the arguments")
         return scored.trials, scored.scores
-    if not is_matrix_file(source):
-        return read_score_list(source)
     matrix = next(read_matrices(source))
     return Trials.all_pairs(*matrix.axes), np.concatenate(list(matrix.blocks())).ravel()
 
 
-def read_scored_key(scores_name: Name, key_name: Name) -> tuple[Trials, Floats, Bools]:
+def read_scored_key(
+    scores_name: Name, key_name: Name, columns: Sequence[Naming] = ()
+) -> tuple[Trials, Floats, Bools]:
     """The key's trials, in its order, with their scores and labels. Both classes must occur."""
-    trials, is_target = read_key(key_name)
+    if _is_one_table(scores_name, key_name):
+        trials, scores, is_target = read_labelled_scores(key_name, _naming(columns))
+    else:
+        trials, is_target = read_key(key_name, columns)
+        scores = scores_for(trials, scores_name, key_name, columns)
     if is_target.all() or not is_target.any():
         raise DaadaptError(
             f"{key_name} has only {'target' if is_target[0] else 'non-target'} trials; give a key "
             "with both kinds"
         )
-    scores = scores_for(trials, scores_name, key_name)
     return trials, scores, is_target
 
 
-def scores_for(trials: Trials, scores_name: Name, trials_name: Name) -> Floats:
+def scores_for(
+    trials: Trials, scores_name: Name, trials_name: Name, columns: Sequence[Naming] = ()
+) -> Floats:
     """The score of each trial, found by its ids. Scores of other trials are passed over."""
+    trials.require_ids(trials_name)
     source = parse_source(scores_name).kept()
     if is_matrix_file(source):
+        _refuse_columns(source, columns, "score")
         matrix = next(read_matrices(source))
         return _pick_from_matrix(trials, matrix, str(trials_name))
-    scored, scores = read_scores(source)
+    scored, scores = read_scores(source, columns)
     rows = _find(trials, scored)
     if len(unscored := np.flatnonzero(rows == ABSENT)):
+        advice = spelling_hint(
+            trials.describe(unscored[0]).split(),
+            scored.enrol_ids + scored.test_ids,
+            trials_name,
+            source,
+        )
+        swapped = Trials(trials.test_ids, trials.enrol_ids, trials.test, trials.enrol)
+        if (_find(swapped.pairs(unscored), scored) != ABSENT).all():
+            advice = "They are scored with enrolment and test swapped; name those with --columns"
         raise DaadaptError(
             f"{len(unscored)} of the {len(trials)} trials in {trials_name} have no score in "
             f"{source}: {samples(map(trials.describe, unscored))}. Its {len(scored)} trials look "
-            f"like {samples(map(scored.describe, range(len(scored))))}. Spell the ids alike in "
-            "both, enrolment first, and score every trial or remove it from the key"
+            f"like {samples(map(scored.describe, range(len(scored))))}. "
+            + (advice or "Score every trial, or remove it from the key")
         )
     if len(scored) > len(trials):
         log.info("%s scores %d trials; using the key's %d", source, len(scored), len(trials))
     return scores.take(rows).astype(np.float64, copy=False)
+
+
+def _is_one_table(scores_name: Name, key_name: Name) -> bool:
+    paths = parse_source(scores_name).name, parse_source(key_name).name
+    is_same = paths[0] == paths[1]
+    with suppress(OSError):  # a pipe has no path
+        is_same = os.path.samefile(*paths)
+    return is_same and not is_hdf5_file(key_name)
+
+
+def _naming(columns: Sequence[Naming], other: str | None = None) -> Naming:
+    """All that `columns` says of a table, but for what it says of one read for the `other` role."""
+    own = [one for one in columns if other not in one or {"label", "score"} <= one.keys()]
+    return {role: column for one in own for role, column in one.items() if role != other}
+
+
+def _refuse_columns(name: Name, columns: Sequence[Naming], *roles: str) -> None:
+    if any(role in one for one in columns for role in roles):
+        raise DaadaptError(f"--columns does not apply to {name}, which is not a text table")
 
 
 def _pick_from_matrix(trials: Trials, matrix: ScoreMatrix, trials_name: str) -> Floats:

@@ -1,14 +1,18 @@
+import h5py
 import numpy as np
 import pytest
 
 from daadapt.errors import DaadaptError
 from daadapt.io.labels import (
+    groups_for,
     labels_for,
     read_counts,
     read_groups,
     read_labels,
+    read_numbers,
     read_two_labellings,
     write_labels,
+    write_values,
 )
 from daadapt.io.text import lines
 
@@ -92,3 +96,42 @@ def test_counts_that_kaldi_wrote(kaldi, save, tmp_path):
 def test_labels_are_written_in_order(tmp_path):
     write_labels(f"ark,t:{tmp_path}/labels", ["b", "a"], np.array([2, 1]))
     assert (tmp_path / "labels").read_text() == "b 2\na 1\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u1 tel\nu3 mic\nu4 tel\nu9 web\n",
+        "domain,utt\ntel,u1\nmic,u3\ntel,u4\n",
+        ",ID,duration,spk_id,domain\n0,u1,2.5,s1,tel\n1,u3,3,s1,mic\n2,u4,1,s2,tel\n",
+    ],
+)
+def test_groups_may_cover_part_of_a_pool(save, text):
+    groups, names = groups_for(save(text), ["u1", "u2", "u3", "u4"])
+    assert (groups.tolist(), names) == ([1, -1, 0, 1], ["mic", "tel"])
+
+
+def test_groups_named_like_utterances_stay_groups(save):
+    utt2uniq = save("a-noise a\nb-noise b\nc-noise c\n")
+    assert groups_for(utt2uniq, ["a", "b", "c", "a-noise"])[0].tolist() == [-1, -1, -1, 0]
+    with pytest.raises(DaadaptError, match="missing from the vectors"):
+        groups_for(utt2uniq, ["a", "b", "c"])
+    assert groups_for(save("a Tel\nb tel"), ["a", "b"], any_case=True)[1] == ["tel"]
+
+
+def test_numbers_are_written_and_read(save, tmp_path):
+    write_values(tmp_path / "values", ["b", "a"], np.array([1 / 3, 1]))
+    assert (tmp_path / "values").read_text() == "b 0.3333333\na 1\n"
+    assert read_numbers(tmp_path / "values") == {"b": 0.3333333, "a": 1}
+    assert read_numbers(save("ID,duration,spk_id\nu1,2.5,s1\n")) == {"u1": 2.5}
+    for bad in ("a 1\nb nan", "a 1\nb long", "a 1\na 2", "a 1\nb 1 2"):
+        with pytest.raises(DaadaptError, match="line 2"):
+            read_numbers(save(bad))
+
+
+@pytest.mark.parametrize("speakers", [["s1", "s1", "s2"], ["s1", "s2", "s3"]])
+def test_sidekits_id_map(tmp_path, speakers):
+    with h5py.File(tmp_path / "idmap.h5", "w") as file:
+        file.update(leftids=np.bytes_(speakers), rightids=np.bytes_(list(SPEAKERS)), start=[-1] * 3)
+    assert read_labels(f"{tmp_path}/idmap.h5") == dict(zip(SPEAKERS, speakers, strict=True))
+    assert read_groups(f"{tmp_path}/idmap.h5")[speakers[2]] == ["u3"]

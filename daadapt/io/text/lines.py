@@ -57,12 +57,12 @@ class Text:
     dialect: Dialect
 
     def rows(self) -> Iterator[Row]:
-        for number, line in enumerate(map(bytes.decode, BytesIO(self.data)), self.first_line):
+        for number, line in enumerate(BytesIO(self.data), self.first_line):
             try:
-                fields = self.dialect.split(line)
+                fields = self.dialect.split(line.decode())
             except csv.Error as error:
                 raise line_error(self.name, number, str(error)) from error
-            if len(line) > MAX_ID_BYTES and max(map(len, fields), default=0) > MAX_ID_BYTES:
+            if len(line) > MAX_ID_BYTES and any(len(f.encode()) > MAX_ID_BYTES for f in fields):
                 raise line_error(self.name, number, f"a field is over {MAX_ID_BYTES} bytes long")
             if any(fields):
                 yield number, fields
@@ -76,17 +76,24 @@ def read_rows(stream: BinaryIO, name: str) -> Iterator[Row]:
 
 def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     """The stream in blocks of whole lines, which end in a newline alone."""
-    line, dialect = 1, None
+    line, blank_bytes, dialect = 1, 0, None
     while data := stream.read(BLOCK_BYTES):
-        data = _plain(data + stream.readline(MAX_LINE_BYTES), name)
+        data += stream.readline(MAX_LINE_BYTES)
+        last_line_bytes = len(data) - data.rfind(b"\n", 0, -1)
+        data = _plain(data, name)
         characters = np.frombuffer(data, np.uint8)
         line_count = int(np.count_nonzero(characters == ord("\n")))
         tab_count = np.count_nonzero(characters == ord("\t"))
         if np.count_nonzero(characters < ord(" ")) > line_count + tab_count:
             raise _not_text(name)
-        if len(data) - data.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
-            raise line_error(name, line + line_count - 1, f"over {MAX_LINE_BYTES >> 20} MB long")
-        if not data.isspace():
+        if last_line_bytes > MAX_LINE_BYTES:
+            raise line_error(
+                name, line + line_count - 1, f"the line is over {MAX_LINE_BYTES >> 20} MB long"
+            )
+        blank_bytes = blank_bytes + len(data) if data.isspace() else 0
+        if blank_bytes > MAX_LINE_BYTES:
+            raise line_error(name, line, f"over {MAX_LINE_BYTES >> 20} MB of blank lines")
+        if not blank_bytes:
             dialect = dialect or _dialect(data)
             yield Text(name, data, line, dialect)
         line += line_count
@@ -121,11 +128,13 @@ def _plain(data: bytes, name: str) -> bytes:
     if not data.isascii():
         try:
             # Byte-order marks stand anywhere in files joined by `cat`.
-            data = re.sub(r"[^\S\x00-\x7f]|\ufeff", " ", data.decode()).encode()
+            data = re.sub(r"[^\S\x00-\x7f]", " ", data.decode().replace("\ufeff", "")).encode()
         except UnicodeDecodeError as error:
             raise _not_text(name) from error
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if data.startswith(b"sep="):  # a first line that tells Excel the delimiter
+        data = b"# " + data
     if b"#" in data:
         data = _REMARK.sub(b"", data)
     return data if data.endswith(b"\n") else data + b"\n"

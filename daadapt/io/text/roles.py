@@ -1,127 +1,224 @@
-"""Telling which column of a trial list, key or score list is which.
+"""Which column of a trial list, key or score list is which.
 
-A header says so. Otherwise the value (label or score) is the column that looks most like one: if
-it comes first the two ids follow it, and if not they lead. A tie is an error, never a guess.
+One rule serves them all. A column that the user names has that role. Otherwise the label is the
+column that holds labels and the score the one that holds numbers, with a heading deciding between
+several; a tie is an error. The ids are the columns headed so, or else the first two that remain.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TypeAlias
 
 from daadapt.errors import DaadaptError
+from daadapt.io.text import words
+from daadapt.io.text.heads import SAMPLE_LINES, Head
 
-_LABEL_WORDS = {
-    **dict.fromkeys(["target", "tgt", "tar", "true", "same", "genuine"], 1),
-    **dict.fromkeys(["nontarget", "non-target", "non_target", "non", "imp", "impostor"], 0),
-    **dict.fromkeys(["imposter", "false", "different"], 0),
-}
-_LABEL_NUMBER = re.compile(r"([-+]?[01])([.,]0*)?(e[-+]?0+)?", re.I)
-_HEADINGS = {
-    "enrol": r"(enroll?(ment)?|model|ref(erence)?)(id|file|utt)?|(utt|id|file|path|wav)1",
-    "test": r"(test|seg(ment)?|probe|com)(id|file|utt|segment)?|(utt|id|file|path|wav)2",
-    "side": r"side|channel",
-    "label": r"targettype|(is)?target|label|key|truth",
-    "score": r"llr|scores?",
-}
-# Separators count too, so that a decimal comma is reported in the column that it spoils.
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.I)
+# What the user says of a table: for a role, the heading of its column or its number from 1.
+Naming: TypeAlias = Mapping[str, str]
+
+_WESPEAKER_WIDTH = 8  # ids, score and label, then two magnitudes and two cohort means
 
 
-@dataclass(frozen=True)
-class Head:
-    """The top of a table: its header, if it has one, and its first rows."""
+class _Content(Enum):
+    TRIAL_WORDS = auto()  # target, nontarget
+    TRUTH_WORDS = auto()  # true, false
+    BITS = auto()  # 1 and 0, which could also be ids or scores
+    DIGITS = auto()  # whole numbers, which could be ids or scores
+    NUMBERS = auto()
+    TEXT = auto()
+    EMPTY = auto()
 
-    name: str
-    header: list[str] | None
-    rows: list[list[str]]
 
-    @property
-    def width(self) -> int:
-        return len(self.header or self.rows[0])
+_LIKE_IDS = (_Content.TEXT, _Content.DIGITS, _Content.BITS)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Column indices. `value` is the label or the score; `side` is NIST's channel, a or b."""
+    """The column of each role that the table has. `side` is NIST's channel, a or b."""
 
-    enrol: int
-    test: int
-    value: int | None
-    side: int | None = None
-
-
-def label_value(field: str) -> int | None:
-    """1 for a target's label, 0 or -1 for a non-target's, and None for anything else."""
-    number = _LABEL_NUMBER.fullmatch(field)
-    return int(number[1]) if number else _LABEL_WORDS.get(field.lower())
+    roles: dict[str, int]
+    conditions: list[int]
+    decimal_comma: bool
 
 
-def is_header(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first of a table's first rows names the columns."""
-    roles, words = _roles(rows[0]), [word.lower() for word in rows[0]]
-    if "enrol" not in roles or "test" not in roles or any(map(_NUMBER.fullmatch, words)):
-        return False
-    if "target" in words:  # a heading only above numbers
-        return any(map(_NUMBER.fullmatch, rows[-1][words.index("target") :][:1]))
-    if any(word in _LABEL_WORDS for word in words):
-        return False
-    return len(roles) > 2 or not words[roles["enrol"]].endswith("1")  # `utt1 utt2` is a trial
+def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
+    """`wanted` has "label", "score", both or neither. Only with both may the ids be absent."""
+    roles = {role: _named_column(head, role, name) for role, name in naming.items()}
+    if len(set(roles.values())) < len(roles):
+        raise DaadaptError(f"--columns gives one column of {head.name} two roles")
+    free = {i: _content(cells) for i, cells in enumerate(head.cells) if i not in roles.values()}
 
+    def assign(role: str, columns: Sequence[int]) -> None:
+        if role not in roles and columns:
+            roles[role] = columns[0]
+            del free[columns[0]]
 
-def find_layout(head: Head, value: str, likeness: Sequence[int]) -> Layout:
-    """`value` is "label" or "score", and `likeness` says how much each column is like one."""
-    if head.header:
-        roles = _roles(head.header)
-        return Layout(roles["enrol"], roles["test"], roles.get(value), roles.get("side"))
-    candidates = [0, *range(2, head.width)] if head.width > 2 else []
-    best = max((likeness[column] for column in candidates), default=0)
-    chosen = [column for column in candidates if likeness[column] == best > 0]
-    if len(chosen) > 1:
+    while free and _numbers_rows(head, free, min(free)):
+        del free[min(free)]
+    for role in ("enrol", "test", "side"):
+        assign(role, words.headed(role, head.header, list(free)))
+    # Scores of 1 and 0 alone are still scores, so a label is looked for first only if it is due.
+    for role in ("score", "label") if set(wanted) == {"score"} else ("label", "score"):
+        if role not in roles:
+            assign(role, _value_column(head, free, roles, role, role in wanted))
+    ids = [i for i, content in free.items() if content in _LIKE_IDS]
+    if len(ids) + ("enrol" in roles) + ("test" in roles) < 2:  # ids such as 19.198
+        ids = [i for i, content in free.items() if content in (*_LIKE_IDS, _Content.NUMBERS)]
+    if len(ids) + ("enrol" in roles) + ("test" in roles) >= 2:
+        for role in ("enrol", "test"):
+            assign(role, [column for column in ids if column in free])
+        after_test = [] if head.header else [roles["test"] + 1]
+        channels = [i for i in free if i in after_test or head.title(i).lower() == "channel"]
+        assign("side", [i for i in channels if set(map(str.lower, head.cells[i])) <= {"a", "b"}])
+    elif len(wanted) < 2:
         raise DaadaptError(
-            f"{head.name}: columns {chosen[0] + 1} and {chosen[1] + 1} could each be the {value}; "
-            f"name the columns in a first line, such as `enrol test {value}` or "
-            f"`{value} enrol test`"
+            f"{head.name} has no two columns of ids: it starts `{' '.join(head.sample[0])}`; give "
+            "lines `enrol test ...`. A file of `score label` lines must be both the scores and "
+            "the key"
         )
-    if chosen == [0]:
-        return Layout(1, 2, 0)
-    has_side = head.width > 2 and all(row[2].lower() in ("a", "b") for row in head.rows)
-    return Layout(0, 1, chosen[0] if chosen else None, 2 if has_side else None)
+    conditions = [i for i in free if not _is_measurement(head.cells[i], free[i])]
+    conditions += [roles["side"]] if "side" in roles else []
+    decimal_comma = "score" in roles and _has_decimal_commas(head.cells[roles["score"]])
+    return Layout(roles, conditions, decimal_comma)
 
 
-def label_likeness(values: Iterable[str]) -> int:
-    """2 for words such as `target`, 1 for digits, which could be ids, and 0 for anything else."""
-    likeness = 1
-    for value in values:
-        if label_value(value) is None:
-            return 0
-        if value.lower() in _LABEL_WORDS:
-            likeness = 2
-    return likeness
+def _named_column(head: Head, role: str, name: str) -> int:
+    headings = [words.plain_heading(heading) for heading in head.header]
+    if name.isdecimal() and 1 <= int(name) <= head.width:
+        return int(name) - 1
+    if headings.count(words.plain_heading(name)) == 1:
+        return headings.index(words.plain_heading(name))
+    raise DaadaptError(
+        f"--columns {role}={name} names no one column of {head.name}; give a number from 1 to "
+        f"{head.width}" + (f" or one of {', '.join(filter(None, head.header))}" * bool(headings))
+    )
 
 
-def score_likeness(head: Head) -> list[int]:
-    """By column: 2 for signed or fractional numbers, 1 for digits, which could be ids, else 0."""
-    if head.header:
-        return [0] * head.width
-    likeness = []
-    for sample in zip(*head.rows, strict=True):
-        numbers = list(filter(_NUMBER.fullmatch, sample))
-        mostly_numbers = 2 * len(numbers) >= len(sample)
-        likeness.append(mostly_numbers * (1 if all(map(str.isdigit, numbers)) else 2))
-    return likeness
+def _content(cells: Sequence[str]) -> _Content:
+    """What most cells hold, so that a stray one is blamed on its line and moves no role."""
+    filled = [cell.lower() for cell in cells if cell]
+    genuine = [cell for cell in filled if cell != words.SPOOF]
+
+    def mostly(test: Callable[[str], bool]) -> bool:
+        return 2 * sum(map(test, genuine)) >= len(genuine)
+
+    if not filled:
+        return _Content.EMPTY
+    if mostly(lambda cell: cell in words.TRIAL_WORDS):
+        return _Content.TRIAL_WORDS
+    if mostly(lambda cell: cell in words.TRUTH_WORDS):
+        return _Content.TRUTH_WORDS
+    if not mostly(words.is_number):
+        return _Content.TEXT
+    numbers = list(filter(words.is_number, genuine))
+    if all(map(words.is_label, numbers)):
+        return _Content.BITS
+    return _Content.DIGITS if all(map(str.isdigit, numbers)) else _Content.NUMBERS
 
 
-def _roles(header: Sequence[str]) -> Mapping[str, int]:
-    """The first column that bears each known heading."""
-    words = [re.sub(r"[-_#]", "", word.lower()) for word in header]
-    roles = {
-        role: column
-        for column, word in reversed(list(enumerate(words)))
-        for role, pattern in _HEADINGS.items()
-        if re.fullmatch(pattern, word)
+def _numbers_rows(head: Head, free: Mapping[int, _Content], column: int) -> bool:
+    """Whether a leading column only numbers or names the rows, as pandas' and R's index does."""
+    others = [content for other, content in free.items() if other != column]
+    leaves_ids = others.count(_Content.TEXT) + others.count(_Content.DIGITS) >= 2
+    if head.header and not head.header[column] and free[column] is not _Content.TEXT:
+        return True
+    if words.headed("index", head.header, [column]):
+        return leaves_ids
+    top = list(head.cells[column][:SAMPLE_LINES])
+    counts = any(top == [str(first + row) for row in range(len(top))] for first in (0, 1))
+    is_named = any(words.headed(role, head.header, [column]) for role in ("enrol", "test"))
+    return counts and len(top) > 2 and others[:2] == [_Content.TEXT] * 2 and not is_named
+
+
+def _value_column(
+    head: Head, free: Mapping[int, _Content], roles: Mapping[str, int], role: str, wanted: bool
+) -> list[int]:
+    """The column of the label or the score, or none if it is not wanted and not plain to see."""
+    ranks = _label_ranks(free, roles) if role == "label" else _score_ranks(head, free, roles)
+    if role == "score" and not wanted:
+        ranks = {column: 1 for column in ranks if free[column] is _Content.NUMBERS}
+    candidates = words.headed(role, head.header, list(ranks)) or list(ranks)
+    best = max((ranks[column] for column in candidates), default=0)
+    chosen = [column for column in candidates if ranks[column] == best]
+    if len(chosen) == 1:
+        return chosen
+    # A label that is not wanted still matters if it may stand where the first id would.
+    if not wanted and not (role == "label" and 0 in chosen):
+        return []
+    if not chosen:
+        return [_nearest(head, free, role)]
+    titles = [head.title(column) for column in chosen]
+    raise DaadaptError(
+        f"{head.name}: columns {', '.join(titles[:-1])} and {titles[-1]} could each be the "
+        f"{role}; name it, as in --columns {role}={titles[0]}"
+    )
+
+
+def _label_ranks(free: Mapping[int, _Content], roles: Mapping[str, int]) -> dict[int, int]:
+    ranks = {_Content.TRIAL_WORDS: 2, _Content.TRUTH_WORDS: 1, _Content.BITS: 1}
+    return {
+        column: ranks[content]
+        for column, content in free.items()
+        if content in ranks and not _is_needed_as_id(column, free, roles)
     }
-    # Beside a named value, two more columns are the ids whatever they are called.
-    values = {roles[role] for role in ("label", "score") if role in roles}
-    if len(header) == 3 and len(values) == 1 and not roles.keys() & {"enrol", "test", "side"}:
-        roles["enrol"], roles["test"] = sorted({0, 1, 2} - values)
-    return roles
+
+
+def _score_ranks(
+    head: Head, free: Mapping[int, _Content], roles: Mapping[str, int]
+) -> dict[int, int]:
+    is_wespeakers = not head.header and head.width == _WESPEAKER_WIDTH
+    if (
+        is_wespeakers
+        and free.get(2) is _Content.NUMBERS
+        and all(map(words.is_label, head.cells[3]))
+    ):
+        return {2: 2}
+    named = words.headed("score", head.header)
+    measures = words.headed("measure", head.header)
+    ranks = {}
+    for column, content in free.items():
+        is_whole = content in (_Content.DIGITS, _Content.BITS)
+        is_spare = not head.header and not _is_needed_as_id(column, free, roles)
+        if content is _Content.NUMBERS and (column in named or column not in measures):
+            ranks[column] = 2
+        elif is_whole and (column in named or is_spare):
+            ranks[column] = 1
+    # Bare digits in the first column are far more often ids or labels than scores.
+    return {} if ranks == {0: 1} and not named and head.width > 2 else ranks
+
+
+def _is_needed_as_id(column: int, free: Mapping[int, _Content], roles: Mapping[str, int]) -> bool:
+    """Whether every two neighbouring columns that could be the ids include this one."""
+    ids = {i for i, content in free.items() if content in _LIKE_IDS}
+    pairs = [(i, i + 1) for i in ids if i + 1 in ids]
+    return "test" not in roles and bool(pairs) and all(column in pair for pair in pairs)
+
+
+def _nearest(head: Head, free: Mapping[int, _Content], role: str) -> int:
+    """A column that comes near to the role, whose reading will name the line at fault."""
+    near = words.headed(role, head.header, list(free))
+    if role == "label":
+        near += [i for i in free if i > 1 and any(map(words.label_value, head.cells[i]))]
+    fits = words.is_label if role == "label" else words.is_number
+    if near := [column for column in near if not all(map(fits, head.cells[column]))]:
+        return near[0]
+    example = "0.5" if role == "score" else "target|nontarget"
+    raise DaadaptError(
+        f"{head.name} has no column of {role}s: it starts `{' '.join(head.sample[0])}`; check the "
+        f"order of the arguments, and give lines such as `enrol test {example}`, or name the "
+        f"column with --columns {role}=NUMBER"
+    )
+
+
+def _is_measurement(cells: Sequence[str], content: _Content) -> bool:
+    """Whether nearly every row has its own number, which is no condition and is costly to keep."""
+    return content is _Content.NUMBERS and len(set(cells)) > 1.5 * SAMPLE_LINES
+
+
+def _has_decimal_commas(cells: Sequence[str]) -> bool:
+    """Whether some comma cannot be one between thousands, and no number has a point."""
+    commas = [cell for cell in cells if "," in cell]
+    thousands = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+    return not all(map(thousands.fullmatch, commas)) and not any("." in cell for cell in cells)

@@ -1,8 +1,8 @@
 """Trial lists, keys and score lists as text, in the layouts that people have them in."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import SupportsIndex
 
 import numpy as np
@@ -10,16 +10,12 @@ import numpy as np
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name
-from daadapt.io.streams.specifiers import create_table
-from daadapt.io.text.columns import Column, Table, format_table, read_table
-from daadapt.io.text.roles import (
-    Head,
-    Layout,
-    find_layout,
-    label_likeness,
-    label_value,
-    score_likeness,
-)
+from daadapt.io.streams.specifiers import create_table, open_table
+from daadapt.io.text.columns import Column, Table, TableReader, format_table
+from daadapt.io.text.heads import read_head
+from daadapt.io.text.lines import read_text
+from daadapt.io.text.roles import Naming, find_layout
+from daadapt.io.text.words import SPOOF, is_label, label_value
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +27,8 @@ _SAME_SCORE = 1e-4
 class Trials:
     """The distinct ids of each side, and for each trial an index into them.
 
-    `conditions` holds a key's other columns, by heading or else by number from 1.
+    `conditions` holds a key's other columns, by heading or else by number from 1. `spoofs` counts
+    the trials that a key labels so, which are left out. Lines of `score label` have no ids.
     """
 
     enrol_ids: list[str]
@@ -39,6 +36,7 @@ class Trials:
     enrol: Ints
     test: Ints
     conditions: dict[str, Column] = field(default_factory=dict)
+    spoofs: int = 0
 
     @staticmethod
     def all_pairs(enrol_ids: list[str], test_ids: list[str]) -> "Trials":
@@ -53,39 +51,39 @@ class Trials:
         """Some of the trials, without their conditions."""
         return Trials(self.enrol_ids, self.test_ids, self.enrol[rows], self.test[rows])
 
+    def require_ids(self, name: Name) -> None:
+        if not self.enrol_ids:
+            raise DaadaptError(
+                f"{name} has no ids, so its trials cannot be matched with another file's or "
+                "grouped by speaker; give lines `enrol test score label`"
+            )
+
     def describe(self, trial: SupportsIndex) -> str:
         return f"{self.enrol_ids[self.enrol[trial]]} {self.test_ids[self.test[trial]]}"
 
 
-def read_trial_list(name: Name) -> Trials:
+def read_trial_list(name: Name, naming: Naming | None = None) -> Trials:
     """The trials of a trial list, a key or a score list."""
-    table = read_table(name)
-    # Digits alone are ids here, unless they are all 0 or 1.
-    first, _, *rest = (
-        max(label, score if score > 1 else 0)
-        for label, score in zip(_label_likeness(table), score_likeness(table.head), strict=True)
-    )
-    # Only whether the value comes before or after the ids matters, not which of several it is.
-    likeness = [first, 0, max(rest, default=0)] + [0] * len(rest)
-    return _trials(table, find_layout(table.head, "label", likeness))
+    return _trials(*_read(name, (), naming))
 
 
-def read_key_list(name: Name) -> tuple[Trials, Bools]:
+def read_score_list(name: Name, naming: Naming | None = None) -> tuple[Trials, Floats]:
+    """The trials and their finite scores. A repeated trial must keep its score."""
+    table, roles = _read(name, ["score"], naming)
+    trials = _trials(table, roles)
+    _check_repeats(table, trials, table.numbers)
+    return trials, table.numbers
+
+
+def read_key_list(name: Name, naming: Naming | None = None) -> tuple[Trials, Bools]:
     """The trials, and whether each is a target. A repeated trial must keep its label."""
-    table = read_table(name)
-    layout = find_layout(table.head, "label", _label_likeness(table))
-    trials, is_target = _trials(table, layout), _labels(table, layout)
-    if repeats := _check_repeats(table, trials, is_target):
-        log.warning("%s repeats %d trials; each counts as often as it is listed", name, repeats)
+    trials, _, is_target = _labelled(*_read(name, ["label"], naming))
     return trials, is_target
 
 
-def read_score_list(name: Name) -> tuple[Trials, Floats]:
-    """The trials and their finite scores. A repeated trial must keep its score."""
-    table = read_table(name, _score_column)
-    trials = _trials(table, find_layout(table.head, "score", score_likeness(table.head)))
-    _check_repeats(table, trials, table.numbers)
-    return trials, table.numbers
+def read_labelled_scores(name: Name, naming: Naming) -> tuple[Trials, Floats, Bools]:
+    """A table that is both the scores and the key, with or without ids."""
+    return _labelled(*_read(name, ["label", "score"], naming))
 
 
 def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None) -> None:
@@ -111,60 +109,75 @@ def _id_columns(trials: Trials) -> list[Column]:
     return [Column(trials.enrol_ids, trials.enrol), Column(trials.test_ids, trials.test)]
 
 
-def _label_likeness(table: Table) -> list[int]:
-    return [label_likeness(column.values) for column in table.columns.values()]
+def _read(
+    name: Name, wanted: Collection[str], naming: Naming | None
+) -> tuple[Table, dict[str, int]]:
+    """The columns that `wanted` calls for, and the column of each role."""
+    with open_table(name) as stream:
+        head, texts = read_head(str(name), read_text(stream, str(name)))
+        layout = find_layout(head, wanted, naming or {})
+        roles = layout.roles
+        words = {roles[role] for role in ("enrol", "test", "side") if role in roles}
+        if "label" in wanted:
+            words |= {roles["label"], *layout.conditions}
+        numeric = roles["score"] if "score" in wanted else None
+        return TableReader(head, sorted(words), numeric, layout.decimal_comma).read(texts), roles
 
 
-def _score_column(head: Head) -> int:
-    likeness = score_likeness(head)
-    column = find_layout(head, "score", likeness).value
-    # Bare digits in the first column are far more often ids or labels than scores.
-    if column is None or (column == 0 and likeness[0] == 1):
-        raise DaadaptError(
-            f"{head.name} has no column of scores: it starts `{' '.join(head.rows[0])}`; check "
-            "the order of the arguments, and give lines `enrol test score` or a header that names "
-            "those columns"
-        )
-    return column
-
-
-def _labels(table: Table, layout: Layout) -> Bools:
-    def known(column: Column) -> Bools:
-        return np.array([label_value(value) is not None for value in column.values])[column.codes]
-
-    index = layout.value
-    if index is None:  # blame the column that comes nearest
-        index = max(reversed(table.columns), key=lambda index: known(table.columns[index]).sum())
-    column = table.columns[index]
-    if layout.value is None or not known(column).all():
-        row = int(known(column).argmin())
+def _labelled(table: Table, roles: dict[str, int]) -> tuple[Trials, Floats, Bools]:
+    """The trials that are not spoofs, their scores if those were read, and which are targets."""
+    name, labels = table.head.name, table.columns[roles["label"]]
+    known = np.array([is_label(value) for value in labels.values])
+    if not known.all():
+        row = int(known[labels.codes].argmin())
         raise table.error(
             row,
-            f"{column.values[column.codes[row]]!r} is not a label; a key has lines `enrol test "
-            "target|nontarget` (or tgt|imp, or 1|0), under an optional header `enrol test label`",
+            f"{labels.values[labels.codes[row]]!r} in column {table.head.title(roles['label'])} "
+            "is not a label; write target or nontarget (or 1 or 0), or name another column with "
+            "--columns label=NUMBER",
         )
-    values = np.array([label_value(value) for value in column.values])
+    values = [label_value(value) for value in labels.values]
     if 0 in values and -1 in values:
-        raise DaadaptError(f"{table.head.name} has both 0 and -1 as labels; use one of them")
-    is_target: Bools = (values > 0).take(column.codes)
-    return is_target
+        raise DaadaptError(f"{name} has both 0 and -1 as labels; use one of them")
+    spoofs = 0
+    if None in values:
+        is_spoof = np.array([value is None for value in values])[labels.codes]
+        if (spoofs := int(is_spoof.sum())) == len(is_spoof):
+            raise DaadaptError(f"{name} has only {SPOOF} trials; give targets and non-targets")
+        log.warning("set aside the %d %s trials of %s", spoofs, SPOOF, name)
+        table = table.select(~is_spoof)
+        labels = table.columns[roles["label"]]
+    is_target = np.array([label_value(value) == 1 for value in labels.values])[labels.codes]
+    trials = replace(_trials(table, roles), spoofs=spoofs)
+    if trials.enrol_ids and (repeats := _check_repeats(table, trials, is_target)):
+        if len(table.numbers):
+            _check_repeats(table, trials, table.numbers)
+        log.warning("%s repeats %d trials; each counts as often as it is listed", name, repeats)
+    return trials, table.numbers, is_target
 
 
-def _trials(table: Table, layout: Layout) -> Trials:
-    enrol, test = table.columns[layout.enrol], table.columns[layout.test]
+def _trials(table: Table, roles: dict[str, int]) -> Trials:
+    not_conditions = [roles.get(role) for role in ("enrol", "test", "label")]
+    conditions = {
+        table.head.title(index): Column([value or "-" for value in column.values], column.codes)
+        for index, column in table.columns.items()
+        if index not in not_conditions
+    }
+    if "enrol" not in roles or "test" not in roles:
+        nobody = np.zeros(len(table.lines), np.int32)
+        return Trials([], [], nobody, nobody, conditions)
+    enrol, test = table.columns[roles["enrol"]], table.columns[roles["test"]]
+    for column in (enrol, test):
+        if not column.values[0]:
+            raise table.error(int(column.codes.argmin()), "an id is empty; mend the line")
     test_ids, test_codes = test.values, test.codes
-    side = None if layout.side is None else table.columns[layout.side]
+    side = table.columns[roles["side"]] if "side" in roles else None
     if side and {value.upper() for value in side.values} != {"A"}:
         # Kaldi's name for one side of a two-channel segment.
-        count = len(side.values)
-        pairs, test_codes = np.unique_inverse(test.codes.astype(np.int64) * count + side.codes)
-        test_ids = [f"{test_ids[n // count]}_{side.values[n % count].upper()}" for n in pairs]
-    headings = table.head.header or [str(index + 1) for index in range(table.head.width)]
-    conditions = {
-        headings[index]: column
-        for index, column in table.columns.items()
-        if index not in (layout.enrol, layout.test, layout.value)
-    }
+        sides = Column.of([value.upper() for value in side.values], side.codes)
+        count = len(sides.values)
+        pairs, test_codes = np.unique_inverse(test.codes.astype(np.int64) * count + sides.codes)
+        test_ids = [f"{test_ids[n // count]}_{sides.values[n % count]}" for n in pairs]
     return Trials(enrol.values, test_ids, enrol.codes, test_codes, conditions)
 
 
@@ -186,6 +199,6 @@ def _check_repeats(table: Table, trials: Trials, values: Floats | Bools) -> int:
             later[wrong],
             f"the trial {trials.describe(later[wrong])!r} has another "
             f"{'label' if values.dtype == bool else 'score'} on line "
-            f"{table.lines[earlier[wrong]]}; keep one",
+            f"{table.lines[earlier[wrong]]}; keep one, or name the ids with --columns",
         )
     return len(repeats)

@@ -1,0 +1,69 @@
+"""The words that keys and score lists use as labels and as headings, and their numbers."""
+
+import re
+from collections.abc import Sequence
+
+SPOOF = "spoof"  # ASVspoof's third class, which is neither a target nor a non-target
+# These can only be labels. A column of true and false, or 1 and 0, might be a system's decisions.
+TRIAL_WORDS = {
+    **dict.fromkeys(["target", "tgt", "tar", "same", "genuine"], 1),
+    **dict.fromkeys(["nontarget", "non-target", "non_target", "nontgt", "nontar", "non"], 0),
+    **dict.fromkeys(["imp", "impostor", "imposter", "different", "diff"], 0),
+}
+TRUTH_WORDS = {
+    **dict.fromkeys(["true", "yes", "positive", "pos"], 1),
+    **dict.fromkeys(["false", "no", "negative", "neg"], 0),
+}
+_LABEL_NUMBER = re.compile(r"([-+]?[01])([.,]0*)?(e[-+]?0+)?", re.I)
+# Wider than `float`, so that a spoilt score is reported in its own column.
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.I)
+
+_ITEM = r"(utt(erance)?|file(name)?|path|wav|audio|seg(ment)?)"
+# For each role, patterns from the surest down, for headings in lower case without punctuation.
+_HEADINGS = {
+    "enrol": [
+        rf"enroll?(ment)?{_ITEM}?(id)?",
+        rf"{_ITEM}(id)?[1a]",
+        rf"(model|ref(erence)?){_ITEM}?(id)?",
+        r"image(id)?|id1",
+    ],
+    "test": [
+        rf"(test|probe){_ITEM}?(id)?",
+        rf"{_ITEM}(id)?[2b]",
+        rf"seg(ment)?(id)?|com{_ITEM}?(id)?|id2",
+    ],
+    "side": [r"side"],
+    "label": [r"(target|trial)type|(is)?(target|same)(speaker)?|lab(els?)?|key|(ground)?truth|gt"],
+    "score": [r"llrs?|scores?|sc", r".*(llr|score|similarity).*"],
+    "index": [r"|unnamed0|index|idx|(row|trial)?(id|no|number)?"],
+    "measure": [r".*(dur(ation)?|len(gth)?|snr|secs?|seconds|time|threshold)\d?"],
+}
+
+
+def is_number(field: str) -> bool:
+    return bool(_NUMBER.fullmatch(field))
+
+
+def is_label(field: str) -> bool:
+    return label_value(field) is not None or field.lower() == SPOOF
+
+
+def label_value(field: str) -> int | None:
+    """1 for a target's label, 0 or -1 for a non-target's, and None for anything else."""
+    if number := _LABEL_NUMBER.fullmatch(field):
+        return int(number[1])
+    return TRIAL_WORDS.get(field.lower(), TRUTH_WORDS.get(field.lower()))
+
+
+def plain_heading(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def headed(role: str, header: Sequence[str], among: Sequence[int] | None = None) -> list[int]:
+    """The columns whose headings best name a role."""
+    words = dict(enumerate(map(plain_heading, header)))
+    for pattern in _HEADINGS[role]:
+        found = [column for column, word in words.items() if re.fullmatch(pattern, word)]
+        if found := [column for column in found if among is None or column in among]:
+            return found
+    return []
