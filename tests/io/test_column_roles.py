@@ -6,6 +6,7 @@ import pytest
 from daadapt.cli.table_options import parse_naming
 from daadapt.errors import DaadaptError
 from daadapt.io.matrices import write_matrix
+from daadapt.io.text.trial_lists import list_value
 from daadapt.io.trials import read_key, read_scored_key, read_scores, read_trials, scores_for
 
 pytest_plugins = ["tests.text_files"]
@@ -241,3 +242,15 @@ def test_the_advice_on_a_suffix_mends_the_ids(save):
     assert read_scored_key(scores, mended)[1].tolist() == SCORES
     with pytest.raises(DaadaptError, match=r"'spk0/enrol.wav' may be 'data/spk0-enrol'"):
         read_scored_key(save(table("data/{e} data/{t} {s}").replace("0/", "0-")), key)
+
+
+@pytest.mark.parametrize(
+    ("texts", "value"),
+    [
+        ([*BOTH.values(), *SCORE_LISTS.values(), table("{e} {t} {x} {s}"), "a x 57"], "score"),
+        ([*KEYS.values(), table("{bit} {e} {t}"), table("{e} {t} {word} 3")], "label"),
+        ([table("{e} {t}"), table("{e} {x}"), table("{e} {s} {x} {x}"), "s u1 u2", ""], None),
+    ],
+)
+def test_the_kind_of_a_table(save, texts, value):
+    assert [list_value(save(text)) for text in texts] == [value] * len(texts)

@@ -7,6 +7,7 @@ several; a tie is an error. The ids are the columns headed so, or else the first
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeAlias
@@ -31,6 +32,7 @@ class _Content(Enum):
     EMPTY = auto()
 
 
+_LABEL_RANKS = {_Content.TRIAL_WORDS: 2, _Content.TRUTH_WORDS: 1, _Content.BITS: 1}
 _LIKE_IDS = (_Content.TEXT, _Content.DIGITS, _Content.BITS)
 
 
@@ -82,6 +84,23 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
     conditions += [roles["side"]] if "side" in roles else []
     decimal_comma = "score" in roles and _has_decimal_commas(head.cells[roles["score"]])
     return Layout(roles, conditions, decimal_comma)
+
+
+def held_value(head: Head) -> str | None:
+    """The role "score" for a score list, with labels or not, "label" for a key, or else None."""
+    contents = [_content(cells) for cells in head.cells]
+    for role, kinds in [
+        ("score", [_Content.NUMBERS]),
+        ("label", list(_LABEL_RANKS)),
+        ("score", [_Content.DIGITS]),
+    ]:
+        with suppress(DaadaptError):
+            if contents[find_layout(head, [role], {}).roles[role]] in kinds:
+                return role
+        # Beside two columns of ids, even values that only --columns can choose between will do.
+        if contents.count(_Content.TEXT) > 1 and sum(map(contents.count, kinds)) > 1:
+            return role
+    return None
 
 
 def _named_column(head: Head, role: str, name: str) -> int:
@@ -157,11 +176,10 @@ def _value_column(
 
 
 def _label_ranks(free: Mapping[int, _Content], roles: Mapping[str, int]) -> dict[int, int]:
-    ranks = {_Content.TRIAL_WORDS: 2, _Content.TRUTH_WORDS: 1, _Content.BITS: 1}
     return {
-        column: ranks[content]
+        column: _LABEL_RANKS[content]
         for column, content in free.items()
-        if content in ranks and not _is_needed_as_id(column, free, roles)
+        if content in _LABEL_RANKS and not _is_needed_as_id(column, free, roles)
     }
 
 

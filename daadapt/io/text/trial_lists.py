@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import SupportsIndex
 
@@ -14,7 +15,7 @@ from daadapt.io.streams.specifiers import create_table, open_table
 from daadapt.io.text.columns import Column, Table, TableReader, format_table
 from daadapt.io.text.heads import read_head
 from daadapt.io.text.lines import read_text
-from daadapt.io.text.roles import Naming, find_layout
+from daadapt.io.text.roles import Naming, find_layout, held_value
 from daadapt.io.text.words import SPOOF, is_label, label_value
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,13 @@ class Trials:
 
     def describe(self, trial: SupportsIndex) -> str:
         return f"{self.enrol_ids[self.enrol[trial]]} {self.test_ids[self.test[trial]]}"
+
+
+def list_value(name: Name) -> str | None:
+    """Whether a table's top shows a "score" or a "label" for each trial. It loads no pyarrow."""
+    with suppress(DaadaptError), open_table(name) as stream:
+        return held_value(read_head(str(name), read_text(stream, str(name)))[0])
+    return None
 
 
 def read_trial_list(name: Name, naming: Naming | None = None) -> Trials:
