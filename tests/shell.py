@@ -48,3 +48,7 @@ def wait_for(condition):
 
 def steps_run(stderr):
     return [line.partition(":")[0] for line in stderr.splitlines() if ": running" in line]
+
+
+def is_alive(pid):
+    return shell("bash", "-c", f"ps -o stat= -p {pid} || true")[0].strip()[:1] not in ("", "Z")

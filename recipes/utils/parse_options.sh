@@ -2,7 +2,8 @@
 # Source this after giving each option its default: `stop_stage=9` makes --stop-stage an option.
 # It takes `--name value` and `--name=value` anywhere, and leaves the other arguments in "$@".
 # An option whose default is true or false may stand bare. `--config FILE` sources a file of
-# name=value lines first, in which a lower-case name must be an option. It needs recipe.sh.
+# name=value lines first, in which a lower-case name must be an option. FILE is looked for from the
+# working directory, and then beside the script. It needs recipe.sh.
 
 set_option() {
   local option_name=${1#--}
@@ -36,11 +37,13 @@ while (($#)); do
 done
 for ((_i = 0; _i < ${#_settings[@]}; _i += 2)); do
   if [[ ${_settings[_i]} == --config ]]; then
-    require_files "${_settings[_i + 1]}"
-    _config=$(tr -d '\r' <"${_settings[_i + 1]}") && _config=${_config#$'\xef\xbb\xbf'}
+    _file=${_settings[_i + 1]}
+    [[ -e $_file || ! -f $(dirname -- "$0")/$_file ]] || _file=$(dirname -- "$0")/$_file
+    require_files "$_file"
+    _config=$(tr -d '\r' <"$_file") && _config=${_config#$'\xef\xbb\xbf'}
     while IFS= read -r _line; do
       if [[ $_line =~ ^[[:space:]]*([a-z][a-z0-9_]*)= ]] && _name=${BASH_REMATCH[1]}; then
-        [[ -n ${!_name+set} ]] || die "${_settings[_i + 1]} sets $_name, which is no option; see --help"
+        [[ -n ${!_name+set} ]] || die "$_file sets $_name, which is no option; see --help"
       fi
     done <<<"$_config"
     eval "$_config"

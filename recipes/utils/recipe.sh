@@ -3,6 +3,13 @@
 
 set -euo pipefail
 
+# A script that is killed stops the step that it is waiting for, and so that step's jobs.
+stop_children() {
+  local child
+  for child in $(jobs -p); do kill "$child" 2>/dev/null || true; done
+}
+trap stop_children EXIT
+
 RECIPES=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 # Without an installed daadapt, use the one that `make` sets up in the checkout.
 command -v daadapt >/dev/null || export PATH="$RECIPES/../.venv/bin:$PATH"
@@ -13,7 +20,7 @@ die() {
 }
 
 # The comment at the top of the running script.
-usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+usage() { sed -n '1d; /^#/!q; s/^# \{0,1\}//p' "$0"; }
 
 usage_error() {
   usage >&2
@@ -37,7 +44,7 @@ first_file() {
 }
 
 # vectors_in FOLDER: prints the path of a data folder's vectors.
-vectors_in() { first_file "$1" vectors.ark vectors.scp vectors.h5 ivector.scp xvector.scp; }
+vectors_in() { first_file "$1" vectors.{ark,scp,h5,npz} ivector.scp xvector.scp; }
 
 # plain_path PATH: PATH in a form that no verb takes for an option, a specifier or a pipe.
 plain_path() {

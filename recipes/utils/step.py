@@ -3,9 +3,10 @@
 
     step.py --cmd run.pl --log-dir exp/log NAME [--nj N] [--uses PATH] [--stdout FILE] COMMAND...
 
-A finished job leaves a stamp: its command, and the size and time of each file that the command
-names, inputs and outputs alike. The job runs again when any of these differs. With --nj, @JOB@ in
-the command stands for the job's number. The words reach the command as they are, through no shell.
+A finished job leaves a stamp: its command, a digest of its code, and the size and time of each file
+that the command names, inputs and outputs alike. The job runs again when any of these differs.
+With --nj, @JOB@ in the command stands for the job's number. The words reach the command as they
+are, through no shell. The jobs' warnings are shown, and kept in NAME.warnings beside the logs.
 """
 
 from __future__ import annotations
@@ -15,19 +16,23 @@ import json
 import os
 import re
 import shlex
-import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
+from typing import Any
 
-from jobs import child, clean_exits, cores, fail, tail, thread_limit
+from processes import child, clean_exits, cores, fail, say, tail, thread_limit, wait_for_files
+from stamps import code_digest, file_times
 
 LOCAL_RUNNER = Path(__file__).resolve().with_name("local.py")
 LOG_LINES_SHOWN = 15
 LOGS_SHOWN = 3
+WARNINGS_SHOWN = 10  # Kaldi's programs may warn of every utterance
+WARNING = re.compile(r"WARNING \(.*?\) (.*)")  # daadapt's form, and Kaldi's
 
 
 @dataclass(frozen=True)
@@ -38,52 +43,52 @@ class Job:
     stamp: Path
     log: Path
 
-    def state(self) -> str:
-        program, *arguments = self.command
-        files = [Path(shutil.which(program) or program)]
-        files += [file for word in arguments for file in named_files(word)]
-        for path in map(Path, [*self.uses, *filter(None, [self.stdout])]):
-            files += sorted(path.rglob("*")) if path.is_dir() else named_files(str(path))
-        found = {str(file): file.stat() for file in files if file.is_file()}
-        times = {name: [status.st_size, status.st_mtime_ns] for name, status in found.items()}
-        return json.dumps({"command": self.command, "files": times}, indent=1)
+    def state(self) -> dict[str, Any]:
+        files = file_times(self.command, [*self.uses, *filter(None, [self.stdout])])
+        return {"command": self.command, "code": code_digest(self.command), "files": files}
+
+    def record(self) -> dict[str, Any]:
+        """What the stamp holds: the state after the job's last success, and its warnings."""
+        try:
+            return dict(json.loads(self.stamp.read_bytes()))
+        except (FileNotFoundError, ValueError):  # the job has not finished, or not its stamp
+            return {}
 
     def is_done(self) -> bool:
-        return self.stamp.is_file() and self.stamp.read_text() == self.state()
+        stamped = self.record().get("state")
+        return stamped is not None and stamped == self.state()
 
     def run(self) -> int:
-        print("#", shlex.join(self.command), file=sys.stderr, flush=True)
+        say(f"# {shlex.join(self.command)}")
         if self.is_done():
-            print("# This job is up to date.", file=sys.stderr)
+            say("# This job is up to date.")
             return 0
+        code = code_digest(self.command)  # before it can be edited under a long job
         partial = Path(f"{self.stdout}.partial")
         with ExitStack() as stack:
             if self.stdout:
                 stack.callback(partial.unlink, missing_ok=True)
             output = stack.enter_context(partial.open("wb")) if self.stdout else None
-            if status := stack.enter_context(child(self.command, stdout=output)).wait():
+            process = stack.enter_context(child(self.command, stdout=output, stderr=PIPE))
+            warnings = list(relay(process.stderr or ()))
+            if status := process.wait():
                 if status < 0:
-                    print(f"# Killed by signal {-status}; out of memory?", file=sys.stderr)
+                    say(f"# Killed by signal {-status}; out of memory?")
                 return status if status > 0 else 128 - status
             if self.stdout:
                 partial.replace(self.stdout)
-        self.stamp.write_text(self.state())
+        record = {"state": self.state() | {"code": code}, "warnings": warnings}
+        self.stamp.write_text(json.dumps(record, indent=1))
         return 0
 
 
-def named_files(word: str) -> list[Path]:
-    """The files that a word names: bare, as `--name=ark:FILE`, in a pipe, or through an scp."""
-    match = re.fullmatch(r"(?:--[\w-]+=)?((?:\w+,)*(?:ark|scp)(?:,\w+)*:)?(.*)", word, re.DOTALL)
-    prefix, name = match.groups("") if match else ("", "")
-    if name.endswith("|"):
-        return [file for part in name.replace("|", " ").split() for file in named_files(part)]
-    if not os.path.isfile(name):
-        return []
-    if "scp" not in prefix and not name.endswith(".scp"):
-        return [Path(name)]
-    entry = re.compile(r"^\S+[ \t]+(.*?)(?::\d+)?(?:\[.*\])?[ \t]*$", re.MULTILINE)
-    archives = set(entry.findall(Path(name).read_text(errors="surrogateescape")))
-    return [Path(name), *map(Path, sorted(filter(os.path.isfile, archives)))]
+def relay(lines: Iterable[bytes]) -> Iterator[str]:
+    """Passes a command's stderr on to the log, and yields its warnings."""
+    for line in lines:
+        sys.stderr.buffer.write(line)
+        sys.stderr.buffer.flush()
+        if match := WARNING.match(line.decode(errors="replace")):
+            yield match[1]
 
 
 def job_of(step: argparse.Namespace, number: int) -> Job:
@@ -100,12 +105,18 @@ def job_of(step: argparse.Namespace, number: int) -> Job:
     )
 
 
+def is_local(runner: list[str]) -> bool:
+    return any(Path(word).name in ("local.py", "run.pl") for word in runner)
+
+
 def threads_for(runner: list[str], jobs: int) -> int:
     """What the runner reserves for a job: as it is told, a share of this machine, or one core."""
-    if asked := re.findall(r"--num[-_]threads[= ](\d+)", " ".join(runner)):
+    asked = re.findall(
+        r" (?:--num[-_]threads|-pe \S+|--cpus-per-task|-c)[= ](\d+)", " ".join(runner)
+    )
+    if asked:
         return int(asked[-1])
-    is_local = any(Path(word).name in ("local.py", "run.pl") for word in runner)
-    return max(cores() // jobs, 1) if is_local else 1
+    return max(cores() // jobs, 1) if is_local(runner) else 1
 
 
 @contextmanager
@@ -124,18 +135,35 @@ def plain_name(folder: Path) -> Iterator[str]:
         link.unlink()
 
 
-def submit(step: argparse.Namespace) -> None:
+def update(step: argparse.Namespace) -> None:
     jobs = {number: job_of(step, number) for number in range(1, (step.nj or 1) + 1)}
-    stale = [number for number, job in jobs.items() if not job.is_done()]
-    if not stale:
-        print(f"{step.name}: up to date", file=sys.stderr)
-        return
-    share = f" {len(stale)} of {step.nj} jobs" if step.nj else ""
-    print(f"{step.name}: running{share}", file=sys.stderr, flush=True)
+    if stale := {number: job for number, job in jobs.items() if not job.is_done()}:
+        say(f"{step.name}: running" + (f" {len(stale)} of {step.nj} jobs" if step.nj else ""))
+        submit(step, stale)
+    else:
+        say(f"{step.name}: up to date")
+    show_warnings(jobs.values(), step.log_dir / f"{step.name}.warnings")
+
+
+def show_warnings(jobs: Iterable[Job], path: Path) -> None:
+    """Also when the step is up to date, since they still hold for its result."""
+    warnings = list(dict.fromkeys(text for job in jobs for text in job.record()["warnings"]))
+    if len(warnings) > WARNINGS_SHOWN:
+        warnings[WARNINGS_SHOWN:] = [f"{len(warnings) - WARNINGS_SHOWN} more are in the log"]
+    for warning in warnings:
+        say(f"WARNING ({path.stem}) {warning}")
+    text = "".join(f"{warning}\n" for warning in warnings).encode()
+    if not text:
+        path.unlink(missing_ok=True)
+    elif not path.is_file() or path.read_bytes() != text:  # a later step may depend on its time
+        path.write_bytes(text)
+
+
+def submit(step: argparse.Namespace, stale: dict[int, Job]) -> None:
     (step.log_dir / "state").mkdir(parents=True, exist_ok=True)
-    for number in stale:
-        jobs[number].stamp.unlink(missing_ok=True)
-        jobs[number].log.unlink(missing_ok=True)
+    for job in stale.values():
+        job.stamp.unlink(missing_ok=True)
+        job.log.unlink(missing_ok=True)
 
     runner = [step.cmd] if os.path.isfile(step.cmd) else shlex.split(step.cmd)
     runner = runner or [sys.executable, str(LOCAL_RUNNER)]
@@ -149,15 +177,16 @@ def submit(step: argparse.Namespace) -> None:
     )
     with plain_name(step.log_dir) as folder:
         log, script = f"{folder}/{step.name}", f"{folder}/state/{step.name}.sh"
-        array = [f"JOB={stale[0]}:{stale[-1]}", f"{log}.JOB.log", "bash", script, "JOB"]
+        array = [f"JOB={min(stale)}:{max(stale)}", f"{log}.JOB.log", "bash", script, "JOB"]
         with child(runner + (array if step.nj else [f"{log}.log", "bash", script, "1"])) as process:
             status = process.wait()
 
-    stamps = set((step.log_dir / "state").iterdir())  # listing also refreshes an NFS client's view
-    failed = [jobs[number] for number in stale if jobs[number].stamp not in stamps]
+    if status == 0 and not is_local(runner):
+        wait_for_files(lambda: all(job.is_done() for job in stale.values()), step.log_dir / "state")
+    failed = [job for job in stale.values() if not job.record()]
     for job in failed[:LOGS_SHOWN]:
         ending = tail(job.log, LOG_LINES_SHOWN) or "(empty: the job never began)"
-        print(f"--- {job.log} ---\n{ending}", file=sys.stderr)
+        say(f"--- {job.log} ---\n{ending}")
     if failed or status:
         fail(f"{step.name} failed; remove the cause and run again to resume")
 
@@ -182,7 +211,7 @@ def main() -> None:
         parser.error("give a name of letters, digits and . _ + -, and then a command")
     if step.job:
         sys.exit(job_of(step, step.job).run())
-    submit(step)
+    update(step)
 
 
 if __name__ == "__main__":

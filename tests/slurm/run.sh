@@ -44,11 +44,12 @@ trap stop EXIT
 
 unset "${!SLURM_@}" "${!SBATCH_@}"
 export SLURM_CONF=$state/slurm.conf
+# A requeued job waits for its credential to expire, which takes two minutes by default.
 cat >"$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=localhost
 SlurmUser=root
-AuthInfo=socket=$state/munge.socket
+AuthInfo=socket=$state/munge.socket,cred_expire=5
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation=$state/controller
 SlurmdSpoolDir=$state/spool
@@ -62,6 +63,10 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 SlurmdParameters=config_overrides
 NodeName=localhost CPUs=4 RealMemory=4000
 PartitionName=shared Nodes=ALL Default=YES State=UP
+PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+MaxArraySize=4
 CONF
 
 start() {

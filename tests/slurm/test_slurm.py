@@ -2,16 +2,17 @@
 
 import os
 import shlex
+import signal
 
 import pytest
 
-from tests.shell import AWKWARD, RECIPES, SLURM, finish, shell, start, wait_for
+from tests.shell import AWKWARD, RECIPES, SLURM, STEP, finish, shell, start, wait_for
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("DAADAPT_TEST_SLURM"), reason="needs the Slurm that `make test-slurm` starts"
 )
 
-CMD = f"{shlex.quote(str(SLURM))} --mem 500M"
+CMD = f"{shlex.quote(str(SLURM))} --mem 200M"
 
 
 @pytest.fixture(scope="module")
@@ -23,16 +24,14 @@ def corpus(tmp_path_factory, run):
     return folder
 
 
+def queue():
+    return shell("squeue", "--noheader", "--format=%F")[0].split()
+
+
 def test_jobs_get_their_number_threads_and_memory(tmp_path):
-    report = [
-        "echo",
-        "job",
-        "JOB",
-        "$OMP_NUM_THREADS",
-        "$SLURM_CPUS_PER_TASK",
-        "$SLURM_MEM_PER_NODE",
-    ]
+    report = "echo", "job", "JOB", "$OMP_NUM_THREADS", "$SLURM_CPUS_PER_TASK", "$SLURM_MEM_PER_CPU"
     options = "--mem", "100M", "--num-threads", 2, "--max-jobs-run", 2, "-p", "shared"
+    options += "--gpu", 0, "-V", "--no-requeue"
     shell(SLURM, *options, "JOB=2:3", tmp_path / "5% a" / "x.JOB.log", *report)
     for job in (2, 3):
         assert f"\njob {job} 2 2 100\n" in (tmp_path / "5% a" / f"x.{job}.log").read_text()
@@ -50,12 +49,57 @@ def test_a_refused_submission_fails(tmp_path):
     assert "partition" in stderr
 
 
-def test_stopping_the_wrapper_cancels_its_jobs(tmp_path):
-    wrapper = start(SLURM, tmp_path / "x.log", "sleep", 100)
-    wait_for(lambda: shell("squeue", "--noheader", "--states=running")[0].count(" x-"))
-    wrapper.terminate()
+def test_a_configuration_file_has_slurm_pls_meaning(tmp_path):
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/slurm.conf").write_bytes(
+        b"\xef\xbb\xbfcommand sbatch --export=PATH  # a comment\r\n\r\n"
+        b"option mem=* --mem $0\r\ndefault gpu=0\r\noption gpu=0\t-p urgent\r\n"
+        b"option long_name=* --job-name=no\r\noption long_name=two -c 2\r\n"
+    )
+    report = "echo", "$SLURM_MEM_PER_NODE", "$SLURM_JOB_PARTITION", "$OMP_NUM_THREADS", "$MINE"
+    shell(SLURM, "--mem", "70M", "--long-name", "two", "x.log", *report, cwd=tmp_path, MINE="mine")
+    assert "\n70 urgent 2 mine\n" in (tmp_path / "x.log").read_text()
+
+
+def test_more_jobs_than_an_array_holds(tmp_path):
+    """run.sh sets MaxArraySize=4. A user's filter for squeue must not hide the jobs."""
+    jobs = "JOB=1002:1006", "JOB/x.log", "echo", "job", "JOB"
+    shell(SLURM, *jobs, cwd=tmp_path, SQUEUE_PARTITION="urgent", DAADAPT_FILE_WAIT="0")
+    for job in range(1002, 1007):
+        assert f"\njob {job}\n" in (tmp_path / f"{job}/x.log").read_text()
+    assert len(list(tmp_path.rglob("*"))) == 10
+
+
+def test_a_preempted_step_is_waited_for(tmp_path):
+    job = "if mkdir first; then sleep 100; fi; echo $SLURM_RESTART_COUNT"
+    step = STEP, f"--cmd={CMD} --num-threads 4", "--log-dir=log", "x", "--nj=1", "--stdout=out"
+    waiting = start(*step, "bash", "-c", job, cwd=tmp_path)
+    wait_for((tmp_path / "first").exists)
+    shell(SLURM, "--partition", "urgent", "urgent.log", "true", cwd=tmp_path)
+    finish(waiting)
+    assert "PREEMPTION" in (tmp_path / "log/x.1.log").read_text()
+    assert (tmp_path / "out").read_text() == "1\n"
+    assert not queue()
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_stopping_the_wrapper_cancels_its_running_and_pending_jobs(tmp_path, number):
+    wrapper = start(SLURM, "--max-jobs-run", 1, "JOB=1:6", tmp_path / "JOB.log", "sleep", 100)
+    wait_for((tmp_path / "1.log").exists)
+    wait_for((tmp_path / "1.log").read_text)
+    wrapper.send_signal(number)
     finish(wrapper, succeeds=False)
-    wait_for(lambda: not shell("squeue", "--noheader")[0])
+    if number == signal.SIGKILL:
+        wait_for(lambda: not queue())
+    assert not queue()
+
+
+def test_jobs_cancelled_before_they_began_have_failed(tmp_path):
+    wrapper = start(
+        SLURM, "--hold", "JOB=1:3", tmp_path / "JOB.log", "true", DAADAPT_FILE_WAIT="999"
+    )
+    shell("scancel", wait_for(queue)[0])
+    assert "3 of 3 jobs failed" in finish(wrapper, succeeds=False)[1]
 
 
 def test_jobs_that_share_hdf5_files_score_as_one_process(corpus, tmp_path, run):

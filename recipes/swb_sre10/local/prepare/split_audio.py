@@ -36,11 +36,15 @@ def main(source: Source, count: int, folder: Path, utterances: str | None) -> No
         for name, place, number in sorted(entries)
     ]
     folder.mkdir(parents=True, exist_ok=True)
-    for old in folder.glob("*.scp"):
+    parts = np.array_split(np.array(lines, object), min(count, len(lines)))
+    texts = {folder / f"{job}.scp": "".join(part).encode() for job, part in enumerate(parts, 1)}
+    for old in {*folder.glob("*.scp")} - {*texts}:
         old.unlink()
-    for job, part in enumerate(np.array_split(np.array(lines, object), min(count, len(lines))), 1):
-        with open_output(folder / f"{job}.scp") as file:
-            file.write("".join(part).encode())
+    for path, text in texts.items():
+        # A part that is the same keeps its time, so the days of work that follow are not redone.
+        if not path.is_file() or path.read_bytes() != text:
+            with open_output(path) as file:
+                file.write(text)
 
 
 def _entries(scp: Path) -> Iterator[tuple[str, str, int]]:
