@@ -42,8 +42,11 @@ fi
 
 source_name=''
 for folder in "$data" "$swb" "$sre" "$enrol" "$test"; do
-  source_name+=${folder:+${source_name:+, }$folder}
+  [[ -d $folder ]] || continue
+  folder=$(CDPATH='' cd -- "$folder" && pwd)
+  source_name+=${source_name:+, }${folder##*/} # no path: the report is for others to read
 done
+[[ $data != "$exp/simulated" ]] || source_name="daadapt simulate${given[*]+ ${given[*]}}"
 for part in swb:out_domain sre:in_domain enrol:eval test:eval; do
   name=${part%:*}
   [[ -n ${!name}$data ]] || die "--$name is missing; give all four folders, or --data"
