@@ -17,6 +17,7 @@ from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, g
 from daadapt.cluster.settings import DEFAULT_RULE, Ahc, Linkage, Similarity, method_from
 
 if TYPE_CHECKING:
+    from daadapt.calibration.record import CheckedCalibration
     from daadapt.cluster.recordings import Recording
     from daadapt.cluster.stopping import Stop
     from daadapt.io.hdf5.neighbour_parts import SplitSearch
@@ -28,8 +29,7 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 
 
 @click.command("cluster-ahc", cls=Verb)
-@click.argument("source", metavar="VECTORS", type=SOURCE)
-@click.argument("rest", nargs=-1, metavar="LABELS")
+@click.argument("names", nargs=-1, required=True, metavar="VECTORS... LABELS")
 @model_option
 @click.option(
     "--linkage",
@@ -53,9 +53,9 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 @click.option("--threshold", type=Number(), help="Merge while the score is at least this.")
 @click.option(
     "--stop",
-    type=click.Choice(["silhouette", "calibration", "likelihood"]),
+    type=click.Choice(["auto", "silhouette", "calibration", "likelihood"]),
     default=DEFAULT_RULE,
-    help="The rule that finds the number of clusters.",
+    help="The rule that finds the number of clusters; auto suits one speaker to thousands.",
 )
 @click.option(
     "--calibration",
@@ -95,14 +95,14 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
     help="Only write this job's part, counting from 1. LABELS is then left out.",
 )
 @allow_commands_option
-def command(source: "Source", rest: tuple[str, ...], **settings: Any) -> None:
+def command(names: tuple[str, ...], **settings: Any) -> None:
     """Cluster vectors into pseudo-speakers, by agglomerative hierarchical clustering.
 
     The clustering is exact, in memory that grows with the vectors and not with their pairs.
     LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
 
-    Three arguments, SCORES RECO2UTT LABELS, mean what they do to Kaldi's agglomerative-cluster,
-    whose default is --threshold=0.
+    Several inputs of VECTORS are one set. The three arguments SCORES RECO2UTT LABELS mean what
+    they do to Kaldi's agglomerative-cluster, whose default is --threshold=0.
 
     \b
     Examples:
@@ -110,72 +110,85 @@ def command(source: "Source", rest: tuple[str, ...], **settings: Any) -> None:
       daadapt cluster-ahc --scores --calibration calibration.json matrix.h5 utt2spk
       daadapt cluster-ahc --threshold=0.2 scp:scores.scp ark:reco2utt ark,t:labels
     """
-    is_kaldi_form = len(rest) == 2
-    if len(rest) > 2 or bool(rest) == bool(settings["job"]):
+    from daadapt.cluster.recordings import label_each
+    from daadapt.io.labels import read_counts, write_labels
+    from daadapt.io.recordings import are_vector_files
+
+    inputs, labels = (names, "") if settings["job"] else (names[:-1], names[-1])
+    sources = [SOURCE.convert(name, None, click.get_current_context()) for name in inputs]
+    is_kaldi_form = len(sources) == 2 and not are_vector_files(sources)
+    if not sources or (settings["job"] and is_kaldi_form):
         raise click.UsageError(
             "give VECTORS LABELS, or SCORES RECO2UTT LABELS; with --job, give VECTORS alone."
         )
+    _check_stop_options(settings, is_kaldi_form)
     if is_kaldi_form:
         reject("reco2utt", "from_dendrogram", because="to the form SCORES RECO2UTT LABELS")
-        settings.update(scores=True, reco2utt=rest[0])
+        settings.update(scores=True, reco2utt=inputs[1])
         if not given(*STOP_OPTIONS):
             settings["threshold"] = 0.0
+    elif len(sources) > 1:
+        reject("scores", "from_dendrogram", because="to several inputs")
     _check_input_options(settings)
-    _check_stop_options(settings, is_kaldi_form)
     _check_job_options(settings)
 
-    from daadapt.cluster.recordings import label_each
-    from daadapt.io.labels import read_counts, write_labels
-
     if settings["job"]:
-        _split_search(source, settings).write_part(settings["job"])
+        _split_search(sources, settings).write_part(settings["job"])
         return
-    check_cluster_outputs(rest[-1], settings["save_dendrogram"])
-    stop = _stop(settings)
+    check_cluster_outputs(labels, settings["save_dendrogram"])
+    stop, calibration = _stop(settings)
+    recordings = _recordings(sources, settings, calibration)
     if settings["reco2utt"]:
         counts = read_counts(settings["reco2num_spk"]) if settings["reco2num_spk"] else None
         limits = settings["max_spk_fraction"], settings["first_pass_max_utterances"]
-        labels = label_each(_recordings(source, settings), stop, counts, *limits)
-        write_labels(rest[-1], list(labels), list(labels.values()))
+        clusters = label_each(recordings, stop, counts, *limits)
+        write_labels(labels, list(clusters), list(clusters.values()))
     else:
-        (whole,) = _recordings(source, settings)
-        write_cut(whole, stop, rest[-1], settings["save_dendrogram"])
+        (whole,) = recordings
+        write_cut(whole, stop, labels, settings["save_dendrogram"])
 
 
-def _stop(settings: dict[str, Any]) -> "Stop":
+def _stop(settings: dict[str, Any]) -> tuple["Stop", "CheckedCalibration | None"]:
     from daadapt.cluster.stopping import Stop
     from daadapt.io.calibrations import read_calibration
 
-    threshold = settings["threshold"]
+    threshold, calibration = settings["threshold"], None
     if settings["calibration"]:
-        threshold = read_calibration(settings["calibration"]).score_at(threshold or 0)
+        calibration = read_calibration(settings["calibration"])
+        threshold = calibration.score_at(threshold or 0)
     elif settings["read_costs"] and threshold is not None:
         threshold = -threshold
-    return Stop(settings["num_clusters"], threshold, settings["stop"])
+    return Stop(settings["num_clusters"], threshold, settings["stop"]), calibration
 
 
-def _recordings(source: "Source", settings: dict[str, Any]) -> Iterable["Recording"]:
+def _recordings(
+    sources: list["Source"], settings: dict[str, Any], calibration: "CheckedCalibration | None"
+) -> Iterable["Recording"]:
     from daadapt.io.recordings import saved_recording, score_recordings, vector_recordings
 
-    method = method_from(Ahc, settings)
+    method, reco2utt = method_from(Ahc, settings), settings["reco2utt"]
     if settings["from_dendrogram"]:
-        saved = saved_recording(source, method)
+        saved = saved_recording(sources[0], method, calibration)
         if saved.clustering.has_costs:
             reject("calibration", because=f"to {saved.name}, which merges by a cost")
         return [saved]
     if settings["scores"]:
         options = {"calibrate": settings["stop"] == "calibration", "costs": settings["read_costs"]}
-        return score_recordings(source, settings["reco2utt"], **options)
+        return score_recordings(sources[0], reco2utt, calibration, **options)
     if settings["scan_dir"]:
-        return [_split_search(source, settings).joined()]
-    return vector_recordings(source, settings["model"], method, settings["reco2utt"])
+        return [_split_search(sources, settings, calibration).joined()]
+    return vector_recordings(sources, settings["model"], method, reco2utt, calibration)
 
 
-def _split_search(source: "Source", settings: dict[str, Any]) -> "SplitSearch":
+def _split_search(
+    sources: list["Source"],
+    settings: dict[str, Any],
+    calibration: "CheckedCalibration | None" = None,
+) -> "SplitSearch":
     from daadapt.io.hdf5.neighbour_parts import SplitSearch
 
-    names = "model", "similarity", "scan_dir", "num_jobs"
-    return SplitSearch(source, *(settings[name] for name in names))
+    method, parts = method_from(Ahc, settings), (settings["scan_dir"], settings["num_jobs"])
+    return SplitSearch(sources, settings["model"], method, *parts, calibration)
 
 
 def _check_input_options(settings: dict[str, Any]) -> None:

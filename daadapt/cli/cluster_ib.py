@@ -23,7 +23,7 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
 
 
 @click.command("cluster-ib", cls=Verb)
-@click.argument("vectors", type=SOURCE)
+@click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("labels")
 @model_option
 @click.option(
@@ -77,7 +77,7 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
     help="The input is a dendrogram that this verb saved: only cut.",
 )
 @allow_commands_option
-def command(vectors: "Source", labels: str, **settings: Any) -> None:
+def command(vectors: tuple["Source", ...], labels: str, **settings: Any) -> None:
     """Cluster vectors into pseudo-speakers, by the agglomerative information bottleneck.
 
     LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
@@ -91,6 +91,8 @@ def command(vectors: "Source", labels: str, **settings: Any) -> None:
     """
     settings["stop"] = settings["stop"] or ("nmi" if given("nmi_threshold") else "silhouette")
     _check_options(settings)
+    if len(vectors) > 1:
+        reject("from_dendrogram", because="to several inputs")
 
     from daadapt.cluster.stopping import Stop
     from daadapt.io.recordings import saved_recording, vector_recordings
@@ -98,7 +100,7 @@ def command(vectors: "Source", labels: str, **settings: Any) -> None:
     check_cluster_outputs(labels, settings["save_dendrogram"])
     method = method_from(Bottleneck, settings)
     if settings["from_dendrogram"]:
-        whole = saved_recording(vectors, method)
+        whole = saved_recording(vectors[0], method)
     else:
         (whole,) = vector_recordings(vectors, settings["model"], method)
     stop = Stop(settings["num_clusters"], rule=settings["stop"])
@@ -109,7 +111,7 @@ def _check_options(settings: dict[str, Any]) -> None:
     at_most_one("num_clusters", "stop")
     at_most_one("num_clusters", "nmi_threshold")
     if settings["stop"] != "nmi":
-        reject("nmi_threshold", because=f"to --stop {settings['stop']}")
+        at_most_one("stop", "nmi_threshold")
     if settings["from_dendrogram"]:
         reject(*CLUSTERING_OPTIONS, because="to a saved dendrogram")
     elif settings["relevance"] == "zeroth":

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 model_option = click.option(
     "--model",
     metavar="MODEL",
-    help="Compare vectors through this PLDA model. Ours is first recentred on VECTORS.",
+    help="Compare vectors by this model, or `cosine`. Unless adapted, it is recentred on them.",
 )
 num_clusters_option = click.option(
     "--num-clusters", type=click.IntRange(1), help="Stop at this many clusters."
@@ -57,7 +57,9 @@ def write_cut(whole: "Recording", stop: "Stop", labels: str, dendrogram: str | N
             clusters = (clustering.labels(count) + 1).tolist()
     finally:
         if dendrogram:
-            saved = SavedDendrogram(whole.ids, clustering.dendrogram, counts, clustering.has_costs)
+            saved = SavedDendrogram(
+                whole.ids, clustering.dendrogram, counts, clustering.has_costs, whole.origin
+            )
             write_dendrogram(dendrogram, saved)
     write_labels(labels, whole.ids, clusters)
     sizes = list(Counter(clusters).values())

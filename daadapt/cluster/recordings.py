@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from daadapt.calibration.origin import Origin
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError, blaming
 
@@ -17,6 +18,7 @@ class Recording:
     name: str
     ids: list[str]
     clustering: Clustering
+    origin: Origin | None = None  # of its scores, if known
 
 
 def label_each(

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from daadapt.errors import DaadaptError
 
-DEFAULT_RULE = "silhouette"
+DEFAULT_RULE = "auto"
 
 
 class Linkage(StrEnum):

@@ -12,8 +12,21 @@ from daadapt.errors import DaadaptError
 
 
 def chosen_similarity(name: str | None, model: Model | None) -> Similarity:
-    """By default the LLR if there is a model, and else the cosine."""
-    return Similarity(name or ("plda" if model else "cosine"))
+    """By default the LLR if there is a PLDA, and else the cosine."""
+    return Similarity(name or ("plda" if model and not model.is_cosine else "cosine"))
+
+
+def is_adapted(model: Model | None) -> bool:
+    """Whether `adapt` has calibrated the model for the user's domain."""
+    return model is not None and model.is_calibrated
+
+
+def model_for(model: Model, vectors: Floats) -> Model:
+    """The model recentred on the vectors, unless its mean is already that of their domain.
+
+    The mean of a few speakers is mostly their voices, and moving to it spoils a calibration.
+    """
+    return model if is_adapted(model) or model.is_cosine else model.recentred(vectors)
 
 
 def similarity_factors(similarity: Similarity, model: Model | None, vectors: Floats) -> Factors:
@@ -30,7 +43,7 @@ def similarity_factors(similarity: Similarity, model: Model | None, vectors: Flo
 
 def _preprocessed(model: Model, vectors: Floats, dtype: DTypeLike) -> Floats:
     """Block by block, since the chain works in float64."""
-    result = np.empty((len(vectors), model.plda.dim), dtype)
+    result = np.empty((len(vectors), model.plda.dim or vectors.shape[1]), dtype)
     for block in blocks(len(vectors), ROWS_PER_BLOCK):
         result[block] = model.preprocess(vectors[block])
     return result

@@ -42,7 +42,7 @@ class Clustering:
 
     def counts_to_save(self) -> dict[str, int]:
         """The counts of the rules that never fail, for cutting again without the vectors."""
-        lasting = sorted({DEFAULT_RULE, "silhouette", "nmi"} & self.rules.keys())
+        lasting = sorted({"auto", "silhouette", "nmi"} & self.rules.keys())
         return {rule: self.rules[rule]() for rule in lasting}
 
 
@@ -70,6 +70,8 @@ class Stop:
             return self.num_clusters
         if self.threshold is not None:
             return clustering.dendrogram.count_at(self.threshold)
+        if self.rule == "auto" and "auto" not in clustering.rules:  # the bottleneck, or an old file
+            return Stop(rule="silhouette").count(clustering)
         if self.rule not in clustering.rules:
             raise DaadaptError(
                 f"the {self.rule} rule is not available here; stop at a count, a threshold or "

@@ -50,6 +50,13 @@ def ward_linkage(points: Floats) -> Dendrogram:
     return Dendrogram.from_unordered(np.concatenate(all_merges), -np.concatenate(all_costs))
 
 
+def unexplained_shares(ward: Dendrogram) -> Floats:
+    """The share of the variance that lies within clusters, for 1, 2, ... N clusters."""
+    sums = np.append(0, np.cumsum(-ward.scores))[::-1]
+    shares: Floats = sums / max(sums[0], np.finfo(float).tiny)
+    return shares
+
+
 def _merge(means: Floats, sizes: Floats, merges: Ints, parts: Bools) -> Bools:
     """Puts each union in the place of the part that it goes by, and says which places are left."""
     unions = cluster_names(len(means), merges)

@@ -25,7 +25,7 @@ def eer_threshold(tally: Tally) -> float:
 
     candidates = [math.inf]
     for scores in (tally.scores.targets, tally.scores.nontargets):
-        crossing = bisect_left(scores, 0, key=excess_misses)
+        crossing = bisect_left(scores, 0.0, key=excess_misses)
         candidates += scores[max(crossing - 1, 0) : crossing + 1].tolist()
     return _tidied(tally, min(candidates, key=lambda score: (abs(excess_misses(score)), score)))
 

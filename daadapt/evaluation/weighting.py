@@ -61,5 +61,5 @@ def _equalised(times: Ints, partition: Ints) -> Floats:
     totals = np.bincount(partition, times)
     shares = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
     shares[LEFT_OUT] = 0
-    weights: Floats = times * shares[partition]
+    weights: Floats = shares[partition] * times
     return weights

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from daadapt.arrays import Ints
+from daadapt.calibration.origin import Origin
 from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.io.calibrations import ORIGIN
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
@@ -20,6 +22,7 @@ class SavedDendrogram:
     dendrogram: Dendrogram
     counts: Mapping[str, int]  # by rule; the rules need the vectors, which are not saved
     has_costs: bool = False
+    origin: Origin | None = None  # of the merge scores; `read_origin` reads it back
 
 
 def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
@@ -31,6 +34,8 @@ def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
         "rule_counts": np.array(list(saved.counts.values()), np.int64),
         **({"has_costs": np.ones(1, np.int8)} if saved.has_costs else {}),
     }
+    if saved.origin:
+        datasets[ORIGIN] = hdf5.encode_strings([saved.origin.encode()])
     hdf5.write_hdf5(name, "dendrogram", datasets)
 
 

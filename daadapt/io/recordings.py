@@ -2,17 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, numbered
 from daadapt.backend.model import Model
+from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import CheckedCalibration
 from daadapt.cluster.average.precomputed import cluster_matrix
 from daadapt.cluster.methods import cluster, reopened
 from daadapt.cluster.recordings import Recording
-from daadapt.cluster.settings import Bottleneck, Method, Relevance
+from daadapt.cluster.settings import Ahc, Bottleneck, Method, Relevance
+from daadapt.cluster.similarity import chosen_similarity, model_for, similarity_factors
 from daadapt.errors import DaadaptError, blaming
+from daadapt.io.calibrations import read_origin
 from daadapt.io.dendrograms import read_dendrogram
 from daadapt.io.ids import rows_of, samples
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
@@ -20,47 +25,107 @@ from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, read_matrices
 from daadapt.io.models import read_model
 from daadapt.io.streams.files import Name
+from daadapt.io.streams.specifiers import Source, Sources, parse_sources, sources_name
 from daadapt.io.vector_checks import check_distinct
 from daadapt.io.vectors import Vectors, read_vectors
 from daadapt.memory import require_memory
+from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
 
-def read_pool(vectors: Name, model: str | None) -> tuple[Vectors, Model | None]:
-    """The vectors, and the model recentred on them."""
-    if model is None:
-        return read_vectors(vectors), None
-    back_end, _ = read_model(model)
-    data = read_vectors(vectors, dim=back_end.input_dim)
-    return data, back_end.recentred(data.values)
+CHECKED_ROWS = 100  # the scores among so many show whether a calibration is for others
 
 
-def saved_recording(source: Name, method: Method) -> Recording:
+def read_pool(vectors: Sources, model: str | None) -> tuple[Vectors, Model | None]:
+    """The vectors, and the model as `model_for` has it."""
+    data, back_end = read_with_model(vectors, model)
+    return data, back_end and model_for(back_end, data.values)
+
+
+def read_with_model(vectors: Sources, model: str | None) -> tuple[Vectors, Model | None]:
+    back_end = read_model(model)[0] if model else None
+    return read_vectors(vectors, dim=back_end.input_dim if back_end else None), back_end
+
+
+def are_vector_files(sources: Sequence[Source]) -> bool:
+    """Whether all are files of vectors. A pipe cannot be looked into, and so is not."""
+    from daadapt.io.identify import Kind, identify
+
+    try:
+        return all(
+            one.can_reread and identify(one) is Kind.VECTORS for one in parse_sources(sources)
+        )
+    except (DaadaptError, OSError):
+        return False
+
+
+def saved_recording(
+    source: Name, method: Method, calibration: CheckedCalibration | None = None
+) -> Recording:
     file, saved = os.fspath(source), read_dendrogram(source)
+    if calibration and not saved.has_costs:
+        replace(calibration, applied_to=read_origin(source)).check()
     with blaming(file):
         clustering = reopened(saved.dendrogram, saved.counts, saved.has_costs, method)
     return Recording(file, saved.ids, clustering)
 
 
 def vector_recordings(
-    source: Name, model: str | None, method: Method, reco2utt: str | None = None
+    sources: Sources,
+    model: str | None,
+    method: Method,
+    reco2utt: str | None = None,
+    calibration: CheckedCalibration | None = None,
 ) -> Iterator[Recording]:
-    """Without a map there is one recording, which has the name of the source."""
+    """Without a map there is one recording, which has the name of the sources."""
     if isinstance(method, Bottleneck) and method.relevance == Relevance.ZEROTH:
+        source, *others = parse_sources(sources)
+        if others:
+            raise DaadaptError("zeroth-order statistics come from one input; give 'cat FILES |'")
         data, back_end = read_mean_posteriors(source), None
     else:
-        data, back_end = read_pool(source, model)
-    for name, ids, rows in _rows_by_recording(data.ids, os.fspath(source), reco2utt):
+        data, back_end = read_with_model(sources, model)
+    origin = None
+    if isinstance(method, Ahc):
+        origin = checked_origin(method, back_end, data.values, calibration)
+    # A calibration that names the model holds for its scores as they are.
+    if back_end and not (calibration and calibration.origin):
+        back_end = model_for(back_end, data.values)
+    for name, ids, rows in _rows_by_recording(data.ids, sources_name(sources), reco2utt):
         with blaming(name):
-            yield Recording(name, ids, cluster(method, back_end, data.values[rows]))
+            yield Recording(name, ids, cluster(method, back_end, data.values[rows]), origin)
 
 
-def score_recordings(source: Name, reco2utt: str | None, **options: bool) -> Iterator[Recording]:
+def checked_origin(
+    method: Ahc, model: Model | None, vectors: Floats, calibration: CheckedCalibration | None
+) -> Origin:
+    """Which scores the method merges by. A calibration that is for others is refused."""
+    origin, similarity = Origin.of(model), chosen_similarity(method.similarity, model)
+    if similarity is not chosen_similarity(None, model):
+        origin = origin.changed(f"--similarity {similarity}")
+    if calibration:
+        rows = vectors[value_order(vectors)[:CHECKED_ROWS]]
+        factors = similarity_factors(similarity, model and model_for(model, vectors), rows)
+        _check(calibration, origin, factors.scores(factors))
+    return origin
+
+
+def score_recordings(
+    source: Name, reco2utt: str | None, calibration: CheckedCalibration | None, **options: bool
+) -> Iterator[Recording]:
     """`options` are those of `cluster_matrix`."""
+    origin = read_origin(source)
     for name, ids, scores in _matrices(source, reco2utt):
+        if calibration:
+            step = len(scores) // CHECKED_ROWS + 1
+            _check(calibration, origin, scores[::step, ::step])
         with blaming(name):
-            yield Recording(name, ids, cluster_matrix(scores, **options))
+            yield Recording(name, ids, cluster_matrix(scores, **options), origin)
+
+
+def _check(calibration: CheckedCalibration, origin: Origin | None, scores: Floats) -> None:
+    replace(calibration, applied_to=origin).check(scores[np.triu_indices(len(scores), 1)])
 
 
 def _matrices(source: Name, reco2utt: str | None) -> Iterator[tuple[str, list[str], Floats]]:

@@ -6,10 +6,13 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
+from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors, plda_vectors
+from daadapt.calibration.origin import Origin
+from daadapt.io.calibrations import write_calibration
 from daadapt.io.matrices import write_matrix
 from daadapt.io.models import read_model
-from daadapt.io.vectors import read_vectors
+from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from tests.synthetic import write_set
 
 SPEAKERS, EACH = 25, 6
@@ -95,6 +98,61 @@ def test_the_cosine_similarities(cluster, world):
     for options, points in spaces.items():
         expected = fcluster(linkage(points, "average", "cosine"), 7, "maxclust")
         assert same(cluster(*options, "--num-clusters=7", "vectors.ark"), expected)
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        "cluster-ib",
+        "cluster-ahc",
+        *(f"cluster-ahc --linkage={x}" for x in ("ward", "vector-average")),
+    ],
+)
+def test_the_model_cosine_is_plain_cosine(run, cluster, verb):
+    arguments = *verb.split(), "--num-clusters=9", "vectors.ark", "-"
+    assert run(*arguments, "--model=cosine").stdout == run(*arguments).stdout
+
+
+@pytest.mark.parametrize("verb", ["cluster-ahc", "cluster-ib"])
+@pytest.mark.parametrize("count", [2, 3])
+def test_several_archives_are_one_set(run, fails, cluster, verb, count):
+    data, names = read_vectors("vectors.ark"), [f"part.{job}.ark" for job in range(count)]
+    for name, rows in zip(names, np.array_split(np.arange(len(data)), count), strict=True):
+        write_vectors(name, [Vectors([data.ids[row] for row in rows], data.values[rows])])
+    assert "holds vectors" in fails(verb, *names)
+    expected = run(verb, "vectors.ark", "-").stdout
+    assert run(verb, *names, "-").stdout == run(verb, "part.*.ark", "-").stdout == expected
+
+
+def test_a_calibration_for_other_scores_is_refused(cluster, fails, world):
+    model = read_model("model.h5")[0]
+    write_calibration("map.json", Calibration(0.5, -9), origin=Origin.of(model))
+    cluster("--save-dendrogram=tree.h5", "vectors.ark")
+    for options in [
+        "vectors.ark",
+        "--from-dendrogram tree.h5",
+        "--model=model.h5 --similarity=plda-vector vectors.ark",
+    ]:
+        assert "map.json" in fails("cluster-ahc", "--calibration=map.json", *options.split(), "-")
+    factors = plda_factors(model, read_vectors("vectors.ark").values)  # not recentred
+    write_matrix("matrix.h5", *[llrs(world)[0]] * 2, [factors.scores(factors)])
+    expected = cluster("--scores", "--threshold=-2", "matrix.h5")
+    options = "--model=model.h5", "--calibration=map.json", "--threshold=-10"
+    assert cluster(*options, "vectors.ark") == expected
+
+
+@pytest.mark.parametrize("options", [(), ("--model=model.h5",), ("--linkage=ward",)])
+def test_one_speaker_is_one_cluster(cluster, run, rng, tmp_path, options):
+    write_set(tmp_path / "one", speakers(rng, np.zeros(80, int)))
+    assert (
+        max(cluster(*options, "--stop=silhouette", "--save-dendrogram=tree.h5", "one/vectors.ark"))
+        > 1
+    )
+    assert (
+        cluster(*options, "one/vectors.ark") == cluster("--from-dendrogram", "tree.h5") == [1] * 80
+    )
+    run("score-matrix", "cosine", "one/vectors.ark", "one/vectors.ark", "matrix.h5")
+    assert cluster("--scores", "matrix.h5") == [1] * 80
 
 
 def test_shuffled_and_renamed_input_gives_the_same_clusters(cluster, rng, tmp_path):

@@ -81,7 +81,7 @@ def test_too_many_vectors_are_refused_with_the_size(fails, clear, monkeypatch):
         ("--relevance=zeroth --temperature=1", "--temperature does not apply"),
         ("--relevance=plda-vector", "needs --model"),
         ("--stop=likelihood", "needs --model"),
-        ("--stop=silhouette --nmi-threshold=0.5", "--nmi-threshold does not apply"),
+        ("--stop=silhouette --nmi-threshold=0.5", "exclude each other"),
         ("--stop=nmi --num-clusters=3", "exclude each other"),
         ("--from-dendrogram --refine-passes=1", "--refine-passes does not apply"),
         ("--num-clusters=97", "96 or less"),

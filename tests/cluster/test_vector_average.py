@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise, Subtract, with_length
@@ -30,7 +31,8 @@ def test_merges_follow_the_density_ratio_of_renormalised_means(rng):
 
 @pytest.mark.parametrize("mode", list(ScoringMode))
 def test_every_scoring_mode(rng, mode):
-    model = Model(random_plda(rng, 8, rank=6), scoring=mode)
+    plda = random_plda(rng, 8, rank=8 if mode is ScoringMode.COSINE else 6)
+    model = Model(plda, scoring=mode, calibration=Calibration(0.3, 2))
     vectors = with_length(draw(rng, model.plda, [5] * 6)[0], 3.0)
 
     def cost(*pair):

@@ -9,11 +9,13 @@ from daadapt.calibration import Histogram
 from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.silhouette import Silhouette, curve_from_cosines, peak
+from daadapt.cluster.speaker_count import AutoStop, auto_count
 from daadapt.cluster.stopping import Clustering, calibrated_count
 from daadapt.errors import DaadaptError
 from daadapt.order import value_order
 
 TILE = 256
+COSINE_ROUNDING = 1e-3
 
 
 def cluster_matrix(scores: Floats, *, calibrate: bool = False, costs: bool = False) -> Clustering:
@@ -33,16 +35,37 @@ def cluster_matrix(scores: Floats, *, calibrate: bool = False, costs: bool = Fal
     order = value_order(means, highest, lowest)
     sample = order[: Silhouette.sample_size]
     cosines = _implied_cosines(scores, means, sample)
+    products = raw_cosines = None
+    if len(scores) <= min(len(sample), AutoStop.small_set):
+        products = cosines[:, sample]
+        if (
+            np.allclose(scores.diagonal(), 1, atol=COSINE_ROUNDING)
+            and highest.max() < 1 + COSINE_ROUNDING
+        ):
+            raw_cosines = scores[np.ix_(sample, sample)]
 
     @cache
     def link() -> Dendrogram:
         return Dendrogram.from_unordered(*chain_merges(scores, np.ones(len(scores)), order=order))
 
-    rules = {"silhouette": lambda: peak(curve_from_cosines(link(), sample, lambda b: cosines[b]))}
+    curve = cache(lambda: curve_from_cosines(link(), sample, lambda block: cosines[block]))
+    rules = {
+        "auto": lambda: auto_count(link(), curve(), _points(products), _points(raw_cosines)),
+        "silhouette": lambda: peak(curve()),
+    }
     if calibrate:
         histogram = Histogram.of(row[index + 1 :] for index, row in enumerate(scores))
         rules["calibration"] = lambda: calibrated_count(link, histogram)
     return Clustering(link, rules)
+
+
+def _points(products: Floats | None) -> Floats | None:
+    """Points that have these products, as nearly as any can."""
+    if products is None:
+        return None
+    variances, axes = np.linalg.eigh(products.astype(np.float64))
+    points: Floats = axes * np.sqrt(np.maximum(variances, 0))
+    return points
 
 
 def _mirror_upper_triangle(scores: Floats) -> None:

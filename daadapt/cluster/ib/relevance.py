@@ -57,7 +57,8 @@ class RelevanceRows:
 
 
 def relevance_rows(options: Bottleneck, model: Model | None, vectors: Floats) -> RelevanceRows:
-    relevance = Relevance(options.relevance or ("plda-vector" if model else "cosine"))
+    has_plda = model is not None and not model.is_cosine
+    relevance = Relevance(options.relevance or ("plda-vector" if has_plda else "cosine"))
     if relevance is not Relevance.ZEROTH:
         order = value_order(vectors)
         points = similarity_factors(Similarity(relevance.value), model, vectors[order]).u

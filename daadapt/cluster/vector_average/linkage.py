@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
-from daadapt.backend.factors import Factors, cosine_factors, diagonal_coordinates, diagonal_factors
+from daadapt.backend.factors import Factors, Formula, diagonal_coordinates
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
@@ -29,12 +29,13 @@ NEIGHBOURS_AHEAD = 6
 
 def vector_average_linkage(model: Model | None, vectors: Floats) -> Dendrogram:
     """Merge the two clusters whose averages score highest: by the model's LLR, or by cosine."""
+    model = model or Model.cosine()
     order = value_order(vectors)
     dtype = working_dtype(len(vectors))
-    members = np.empty((len(vectors), model.plda.dim if model else vectors.shape[1]), dtype)
+    members = np.empty((len(vectors), model.plda.dim or vectors.shape[1]), dtype)
     for block in blocks(len(vectors), ROWS_PER_BLOCK):
-        rows = vectors[order[block]].astype(np.float64)
-        members[block] = model.preprocess(rows) if model else with_length(rows)
+        rows = model.preprocess(vectors[order[block]])
+        members[block] = with_length(rows) if model.is_cosine else rows
     return dendrogram_of(greedy_merges(_Averages(model, members), order))
 
 
@@ -43,8 +44,8 @@ class _Averages:
 
     list_length = 16
 
-    def __init__(self, model: Model | None, members: Floats) -> None:
-        self._model, self._dtype = model, members.dtype
+    def __init__(self, model: Model, members: Floats) -> None:
+        self._model, self._formula, self._dtype = model, Formula.of(model), members.dtype
         self._sums = dict(enumerate(members))
         self._lengths = np.sqrt(np.vecdot(members, members)).tolist()  # summed over the members
         self._sizes = [1] * len(members)
@@ -110,7 +111,4 @@ class _Averages:
 
     def _factors(self, vectors: Floats) -> Factors:
         """Of vectors that are already preprocessed."""
-        if self._model is None:
-            return cosine_factors(vectors, self._dtype)
-        psi = self._model.plda.psi[: self._model.plda.rank]
-        return diagonal_factors(psi, diagonal_coordinates(self._model, vectors), self._dtype)
+        return self._formula.factors(diagonal_coordinates(self._model, vectors), self._dtype)

@@ -1,32 +1,32 @@
 """The folder in which the jobs of a split search of all pairs leave their parts."""
 
 import logging
-import os
 from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.backend.factors import Factors
 from daadapt.backend.model import Model
+from daadapt.calibration.record import CheckedCalibration
 from daadapt.cluster.average.linkage import search_share
 from daadapt.cluster.average.neighbours import NEIGHBOURS, Neighbours
-from daadapt.cluster.methods import cluster_factors
+from daadapt.cluster.methods import cluster_by_linkage
 from daadapt.cluster.recordings import Recording
-from daadapt.cluster.similarity import chosen_similarity, similarity_factors
+from daadapt.cluster.settings import Ahc, Similarity
+from daadapt.cluster.similarity import chosen_similarity, model_for, similarity_factors
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.recordings import read_pool
-from daadapt.io.streams.files import Name
+from daadapt.io.recordings import checked_origin, read_with_model
 from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source
+from daadapt.io.streams.specifiers import Source, Sources, sources_name
 from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
 
-def fingerprint(similarity: str, model: Model | None, vectors: Floats, factors: Factors) -> str:
+def fingerprint(similarity: Similarity, model: Model | None, vectors: Floats) -> str:
     """A digest of what a search depends on, the order in which it takes the vectors included.
 
     It leaves out the score factors, whose last bits may differ from one kind of CPU to another.
@@ -34,10 +34,12 @@ def fingerprint(similarity: str, model: Model | None, vectors: Floats, factors: 
     from hashlib import sha256
 
     digest = sha256(f"{similarity} {model and model.scoring}".encode())
+    factors = similarity_factors(similarity, model, vectors)
     arrays = [vectors, value_order(factors.u, factors.q)]
     if model:
         arrays += [model.plda.mean, model.plda.transform, model.plda.psi]
         arrays += [value for step in model.chain for value in vars(step).values()]
+        arrays += astuple(model.calibration) if model.calibration else ()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
@@ -47,13 +49,23 @@ class SplitSearch:
     """Parts are labelled with the `fingerprint` of their inputs. Jobs count from 1."""
 
     def __init__(
-        self, source: Name, model: str | None, similarity: str | None, folder: str, num_jobs: int
+        self,
+        sources: Sources,
+        model: str | None,
+        method: Ahc,
+        folder: str,
+        num_jobs: int,
+        calibration: CheckedCalibration | None = None,
     ) -> None:
-        data, back_end = read_pool(source, model)
-        chosen = chosen_similarity(similarity, back_end)
-        self._name, self._ids = os.fspath(source), data.ids
-        self._factors = similarity_factors(chosen, back_end, data.values)
-        self._fingerprint = fingerprint(chosen, back_end, data.values, self._factors)
+        self._data, back_end = read_with_model(sources, model)
+        vectors, self._similarity = (
+            self._data.values,
+            chosen_similarity(method.similarity, back_end),
+        )
+        self._origin = checked_origin(method, back_end, vectors, calibration)
+        self._model = back_end and model_for(back_end, vectors)
+        self._fingerprint = fingerprint(self._similarity, self._model, vectors)
+        self._name, self._method = sources_name(sources), method
         self._folder, self._num_jobs = Path(folder), num_jobs
 
     def write_part(self, job: int) -> None:
@@ -62,7 +74,8 @@ class SplitSearch:
             self._read(job)
             log.info("part %d of %d in %s is already done", job, self._num_jobs, self._folder)
             return
-        part = search_share(self._factors, job - 1, self._num_jobs)
+        factors = similarity_factors(self._similarity, self._model, self._data.values)
+        part = search_share(factors, job - 1, self._num_jobs)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._path(job).unlink(missing_ok=True)  # a stale part was read, and inputs are protected
         label = hdf5.encode_strings([self._label(job)])
@@ -71,7 +84,8 @@ class SplitSearch:
 
     def joined(self) -> Recording:
         shares = map(self._read, range(1, self._num_jobs + 1))
-        return Recording(self._name, self._ids, cluster_factors(self._factors, shares))
+        clustering = cluster_by_linkage(self._method, self._model, self._data.values, shares)
+        return Recording(self._name, self._data.ids, clustering, self._origin)
 
     def _read(self, job: int) -> Neighbours:
         path = self._path(job)

@@ -1,0 +1,68 @@
+"""The default stop, on simulated speakers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from daadapt.backend.affine import Calibration
+from daadapt.backend.model import Model, Plda
+from daadapt.backend.preprocessing import Subtract
+from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.cluster.methods import Ahc, cluster
+from daadapt.cluster.similarity import model_for
+from daadapt.cluster.speaker_count import is_one_voice, plausible_counts
+from daadapt.cluster.stopping import Stop
+from daadapt.evaluation.clustering import adjusted_rand
+from tests.synthetic import draw
+
+DIM = 60
+PLAIN = Model(Plda(np.zeros(DIM), np.eye(DIM), np.full(DIM, 1.5)), (Subtract(np.zeros(DIM)),))
+ADAPTED = replace(PLAIN, calibration=Calibration(1, 0), thresholds={0.01: 0})
+
+
+def found(model, vectors, **stop):
+    clustering = cluster(Ahc(), model and model_for(model, vectors), vectors)
+    return clustering.labels(Stop(**stop).count(clustering))
+
+
+@pytest.mark.parametrize("model", [None, PLAIN, ADAPTED], ids=["cosine", "plain", "adapted"])
+@pytest.mark.parametrize(
+    ("speakers", "each"), [(1, 8), (1, 80), (1, 600), (2, 20), (3, 5), (10, 20), (150, 4)]
+)
+def test_one_speaker_to_many(rng, model, speakers, each):
+    vectors, truth = draw(rng, PLAIN.plda, [each] * speakers)
+    assert adjusted_rand(found(model, vectors), truth) > 0.9
+
+
+@pytest.mark.parametrize("model", [None, ADAPTED], ids=["cosine", "adapted"])
+def test_a_few_speakers_are_not_taken_for_their_genders(rng, model):
+    vectors, truth = draw(rng, PLAIN.plda, [20] * 6)
+    vectors[:, :4] += np.where(truth % 2, 5, -5)[:, None]
+    model = model and replace(model, plda=replace(model.plda, psi=np.r_[[25] * 4, [1.5] * 56]))
+    assert found(None, vectors, rule="silhouette").max() == 1
+    assert adjusted_rand(found(model, vectors), truth) > 0.9
+
+
+@pytest.mark.parametrize("model", [None, ADAPTED], ids=["cosine", "adapted"])
+def test_a_common_offset_does_not_make_many_speakers_one(rng, model):
+    vectors, truth = draw(rng, PLAIN.plda, [10] * 20)
+    assert adjusted_rand(found(model, vectors + 3), truth) > 0.5
+
+
+def test_speakers_who_seldom_recur_are_not_one_voice(rng):
+    assert not is_one_voice(draw(rng, PLAIN.plda, [1] * 100)[0])
+    clear = replace(PLAIN.plda, psi=np.full(DIM, 9.0))
+    assert not is_one_voice(draw(rng, clear, [2] * 1200)[0] + 9)
+
+
+def test_the_prior_is_the_share_of_pairs_that_are_already_joined():
+    chain = np.array([[0, item] for item in range(1, 5)])
+
+    def counts(*scores):
+        return plausible_counts(Dendrogram(chain, np.array(scores)))
+
+    # Before the four merges, 0, 1, 3 and 6 of 10 pairs are joined, and one more is granted.
+    assert counts(9, 9, 9, np.log(4 / 7) + 0.01) == (1, 1)
+    assert counts(9, 9, 9, np.log(4 / 7) - 0.01) == (2, 2)
+    assert counts(9, np.log(9 / 2) - 0.01, 0.01, -9) == (2, 4)
