@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from daadapt.cli.options import Number
+from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 from daadapt.errors import blaming
 from daadapt.evaluation.settings import (
@@ -121,6 +122,7 @@ def _image_name(name: str) -> str:
 @click.option(
     "--bayes-plot", type=_image_name, metavar="IMAGE", help="Draw actual and minimum DCF by prior."
 )
+@columns_option
 @allow_commands_option
 def command(scores: "Source", key: str, as_json: bool, clusters: bool, **options: Any) -> None:
     """Measure scores against a key, or clusters against speakers.
@@ -164,11 +166,11 @@ def _evaluate_scores(
 
     images = options["det_plot"], options["bayes_plot"]
     check_outputs(*((image, Output.IMAGE) for image in images))
-    trials, scores, is_target = read_scored_key(source, key)
+    trials, scores, is_target = read_scored_key(source, key, options["columns"])
     systems = {os.fspath(source): scores}
     if options["compare"]:
         name = f"{os.fspath(options['compare'])} (baseline)"
-        systems[name] = scores_for(trials, options["compare"], key)
+        systems[name] = scores_for(trials, options["compare"], key, options["columns"])
     groupings = read_groupings(
         trials, key, options["headings"], options["by_enrol"], options["by_test"]
     )
@@ -191,6 +193,9 @@ def _evaluate_scores(
     if equalised:
         report["equalised"] = equalised
         table = f"Equal weight for each combination of {', '.join(equalised)}\n{table}"
+    if trials.spoofs:
+        report["spoof_trials"] = trials.spoofs
+        table += f"\n{trials.spoofs} spoof trials were set aside"
     if any(images):
         from daadapt.evaluation.plots import curves_of
 

@@ -22,6 +22,8 @@ def read_groupings(
 ) -> Groupings:
     """By these columns of the key, and by `id condition` tables for either side."""
     groupings = {heading: rows_by_column(trials, heading, key) for heading in headings}
+    if by_enrol or by_test:
+        trials.require_ids(key)
     if by_enrol:
         groupings["enrol"] = rows_by_table(trials.enrol_ids, trials.enrol, by_enrol, key)
     if by_test:
@@ -71,6 +73,7 @@ def trial_speakers(
     trials: Trials, is_target: Bools, key: str, utt2spk: str | None
 ) -> tuple[Ints, Ints]:
     """Each trial's two speakers: by the table, or else as the target trials link the ids."""
+    trials.require_ids(key)
     if utt2spk:
         return read_trial_speakers(utt2spk, trials, key)
     ids, first_test = ranks(trials.enrol_ids + trials.test_ids), len(trials.enrol_ids)

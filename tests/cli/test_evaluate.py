@@ -115,7 +115,7 @@ def test_plots(run, task, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["key", "good"], "is not a label"),
+        (["key", "good"], "has no column of labels"),
         (["good", "grep -v nontarget key |"], "only target trials"),
         (["--seed=1", "good", "key"], "--seed does not apply"),
         (["--clusters", "--by=gender", "good", "key"], "--by does not apply"),
@@ -157,3 +157,13 @@ def test_distances_are_said_to_look_reversed(run, task):
     assert "look reversed" in run("evaluate", "awk '{print $1, $2, -$3}' good |", "key").stderr
     near_chance = "awk '{print $1, $2, NR % 7 + 0.5}' good |"
     assert "reversed" not in run("evaluate", near_chance, "key").stderr
+
+
+def test_spoof_trials_are_set_aside_and_counted(run, evaluate, save):
+    key = save(
+        "a x bonafide target\na y bonafide nontarget\na z A07 spoof\nb x bonafide nontarget", "key"
+    )
+    scores = save("a x 1.5\na y 0.5\na z 2.5\nb x 0.1")
+    report = evaluate(scores, key)
+    assert (report["nontargets"], report["spoof_trials"], report["eer_percent"]) == (2, 1, 0)
+    assert "1 spoof trials were set aside" in run("evaluate", scores, key).stdout
