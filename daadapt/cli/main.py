@@ -2,11 +2,13 @@
 
 import gc
 import os
+import sys
 from importlib import import_module
 
 import click
 
 from daadapt import __version__
+from daadapt.cli.verb import failure
 
 VERBS = (
     "train-plda",
@@ -55,6 +57,20 @@ def _make_malloc_reuse_memory() -> None:
     del block
 
 
+def _hold_closed_streams() -> None:
+    """Makes the use of a closed stdin or stdout an error, where Python would pass over it.
+
+    Taking their descriptors also keeps the files that are opened later from getting them.
+    """
+    for name, access, mode in (
+        ("stdin", os.O_WRONLY, "r"),
+        ("stdout", os.O_RDONLY, "w"),
+        ("stderr", os.O_WRONLY, "w"),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
 def run() -> None:
     """`main` as a process of its own."""
     # Idle OpenBLAS threads spin for 2 to this power cycles. Its default of 26 takes cores from our
@@ -62,7 +78,14 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.set_threshold(100_000)  # imports and id lists make many objects and no garbage
     _make_malloc_reuse_memory()
+    _hold_closed_streams()
     try:
         main()
+    except OSError as error:  # from --help or --version
+        sys.exit(f"Error: {failure(error).message}")
     finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # which has been reported, and would be again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         gc.freeze()  # spares the exit a search through all of them

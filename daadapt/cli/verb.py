@@ -1,8 +1,11 @@
 """What every verb shares: Kaldi's option habits, logging, and failing with one message."""
 
+import errno
 import logging
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -12,6 +15,10 @@ from daadapt.cli.options import canonical_arguments
 from daadapt.errors import DaadaptError
 
 SHELL_STATUS_OF_SIGNAL = 128
+# What terminals and schedulers send. Python itself unwinds on SIGINT.
+_FATAL_SIGNALS = [
+    signal.Signals[f"SIG{name}"] for name in ("TERM", "HUP", "QUIT", "XCPU", "USR1", "USR2")
+]
 
 allow_commands_option = click.option(
     "--allow-scp-commands",
@@ -67,7 +74,7 @@ class Verb(click.Command):
             ctx.meta["words"], ctx.meta["from_config"] = canonical_arguments(self.params, args)
             return super().parse_args(ctx, list(ctx.meta["words"]))
         except (DaadaptError, OSError) as error:
-            raise _failure(error) from error
+            raise failure(error) from error
 
     def invoke(self, ctx: click.Context) -> Any:
         from daadapt.io.streams.files import keeping_inputs
@@ -77,17 +84,11 @@ class Verb(click.Command):
             import shlex
 
             click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
-        # Unwinding, unlike the default death, removes temporary files and stops pipes.
-        previous = signal.signal(
-            signal.SIGTERM, lambda number, _: sys.exit(SHELL_STATUS_OF_SIGNAL + number)
-        )
         try:
-            with keeping_inputs():
+            with _exiting_on_signals(), keeping_inputs():
                 return self._invoke_without_overruled(ctx)
         except (DaadaptError, OSError, MemoryError) as error:
-            raise _failure(error) from error
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+            raise failure(error) from error
 
     def _invoke_without_overruled(self, ctx: click.Context) -> Any:
         """A verb checks its options before any work, so it can start again with fewer."""
@@ -135,12 +136,35 @@ def at_most_one(*names: str) -> None:
         raise click.UsageError(f"{' and '.join(typed or options)} exclude each other; give one.")
 
 
-def _failure(error: Exception) -> click.ClickException:
+def failure(error: Exception) -> click.ClickException:
+    message = str(error)
     if isinstance(error, MemoryError):
-        return click.ClickException(f"out of memory ({error}); give the job more, or less input")
-    if isinstance(error, OSError) and error.filename:
-        return click.ClickException(f"{error.filename}: {error.strerror}")
-    return click.ClickException(str(error))
+        message = f"out of memory{message and f' ({message})'}; give the job more, or less input"
+    elif isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, OSError) and error.errno in (errno.EBADF, errno.EPIPE):
+        message = "standard input or output is closed, so the result is not whole"
+    return click.ClickException(message)
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwinding, unlike the default death, removes temporary files and stops pipes."""
+
+    def leave(number: int, _: object) -> None:
+        for other in fatal:  # a second signal must not cut the clean-up short
+            signal.signal(other, signal.SIG_IGN)
+        sys.exit(SHELL_STATUS_OF_SIGNAL + number)
+
+    # A signal that is ignored, as under nohup, stays so.
+    fatal = [number for number in _FATAL_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _log_to_stderr(program: str, verbosity: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from daadapt.io.vectors import Vectors, write_vectors
-from tests.shell import wait_for
+from tests.shell import shell, wait_for
 
 DAADAPT = [sys.executable, "-m", "daadapt"]
 OLD = b"the old output"
@@ -46,15 +46,17 @@ def test_a_full_disk(fails, output):
     assert set(os.listdir()) == {"in.ark", "in.scp"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_in_the_middle_of_writing(number):
     Path("out.ark").write_bytes(OLD)
     os.mkfifo("never")
     with open("in.scp", "a") as index:  # reading stalls at this line
         index.write("last never\n")
     with subprocess.Popen([*DAADAPT, "convert", "in.scp", "out.ark"]) as process:
-        wait_for(lambda: any(path.stat().st_size for path in Path().glob(".tmp-*")))
-        process.send_signal(number)
+        try:
+            wait_for(lambda: any(path.stat().st_size for path in Path().glob(".tmp-*")))
+        finally:
+            process.send_signal(number)
     assert process.returncode
     assert Path("out.ark").read_bytes() == OLD
     assert number == signal.SIGKILL or not list(Path().glob(".tmp-*"))
@@ -74,3 +76,24 @@ def test_an_output_never_replaces_an_input(fails, source, output):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "is also an input" in fails("convert", source, output)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convert in.ark - >&-",
+        "convert in.ark /dev/stdout >&-",
+        "info in.ark >&-",
+        "info in.ark >/dev/full",
+        "--version >&-",
+        "convert - out.ark <&-",
+        "convert in.ark - | true",
+    ],
+)
+def test_a_closed_stream_gives_one_message(command):
+    _, stderr = shell(
+        "bash", "-o", "pipefail", "-c", f'"$@" {command}', "-", *DAADAPT, succeeds=False
+    )
+    assert stderr.startswith("Error: ")
+    assert stderr.count("\n") == 1
+    assert set(os.listdir()) == {"in.ark", "in.scp"}
