@@ -4,6 +4,8 @@ import click
 
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 
+LABELS = {"thresholds": "thresholds, by false-accept rate", "summary": "what adapt found and did"}
+
 
 @click.command("info", cls=Verb)
 @click.argument("files", nargs=-1, required=True, type=SOURCE)
@@ -15,7 +17,8 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
     """Say what files hold, and check them.
 
     FILES are vectors, posteriors, models, keys, scores, tables, dendrograms or calibrations, of
-    ours, Kaldi, SIDEKIT, Hyperion, VBx or WeSpeaker. Their content decides, not their names.
+    ours or of another toolkit. Their content decides, not their names. For a model it says whether
+    the scores are calibrated, and gives the threshold for each false-accept rate.
 
     \b
     Example:
@@ -37,15 +40,19 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
 
     def show(facts: dict[str, object], indent: str) -> None:
         for name, value in facts.items():
+            label = indent + LABELS.get(name, shown(name))
             if isinstance(value, dict):
-                click.echo(f"{indent}{shown(name)}:{'' if value else ' none'}")
+                click.echo(f"{label}:{'' if value else ' none'}")
                 show(value, indent + "  ")
-            else:
-                click.echo(f"{indent}{shown(name)}: {shown(value)}")
+            elif name != "summary":
+                click.echo(f"{label}: {shown(value)}")
+            elif isinstance(value, list) and value and indent == "  ":  # notes have it again
+                click.echo(f"\n{indent}  ".join([f"{label}:", *map(shown, value)]))
 
     for name in files:
         facts = describe(parse_source(name))
         if as_json:
             click.echo(json.dumps({"file": os.fspath(name), **facts}))
         else:
-            show({os.fspath(name): facts}, "")
+            click.echo(f"{shown(os.fspath(name))}:")
+            show(facts, "  ")

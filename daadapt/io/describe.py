@@ -1,21 +1,20 @@
 """What `info` reports. Each file is read whole, by the reader that the other verbs use."""
 
 import json
-import os
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from daadapt.backend.model import Model
-from daadapt.backend.preprocessing import Project, Step, Subtract
+from daadapt.backend.preprocessing import JoinGroups, Project, Step, Subtract
 from daadapt.errors import DaadaptError
-from daadapt.io.calibrations import read_calibration
+from daadapt.io.calibrations import read_fusion
+from daadapt.io.conversion import read_any_model
 from daadapt.io.dendrograms import read_dendrogram
-from daadapt.io.foreign.models import import_model
 from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.identify import Kind, identify
+from daadapt.io.identify import Kind, identify, rereadable
 from daadapt.io.kaldi.archives import read_keyless
-from daadapt.io.kaldi.folders import read_folder
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.labels import read_counts
@@ -35,20 +34,27 @@ _MOST_DATASETS = 20
 
 def describe(source: Source) -> Facts:
     """Facts that JSON can hold, starting with the kind."""
-    source = source if os.path.isdir(source) else source.kept()
+    source = rereadable(source)
     kind = identify(source)
     return {"kind": kind.value, **_facts(kind, source)}
 
 
 def describe_model(model: Model) -> Facts:
-    return {
-        "input_dimension": model.input_dim,
+    facts: Facts = {
+        "input_dimension": model.input_dim or "any",
         "preprocessing": [_describe_step(step) for step in model.chain],
-        "plda_dimension": model.plda.dim,
-        "speaker_rank": model.plda.rank,
         "scoring": model.scoring.value,
-        "shrinkage": model.shrinkage,
+    }
+    if not model.is_cosine:
+        facts.update(plda_dimension=model.plda.dim, speaker_rank=model.plda.rank)
+        facts.update(shrinkage=model.shrinkage, counts_enrolment=model.counts_enrolment)
+    rates = sorted(model.thresholds, reverse=True)
+    return facts | {
         "notes": dict(model.notes),
+        "summary": model.summary(),
+        "calibrated": model.is_calibrated,
+        "calibration": asdict(model.calibration) if model.calibration else {},
+        "thresholds": {np.format_float_positional(rate): model.thresholds[rate] for rate in rates},
     }
 
 
@@ -62,10 +68,8 @@ def _facts(kind: Kind, source: Source) -> Facts:
         case Kind.ARRAY:
             with scan(source) as scanner:
                 return {"shape": list(read_keyless(scanner, read_array).shape)}
-        case Kind.MODEL | Kind.KALDI_PLDA | Kind.WESPEAKER_PLDA:
-            return describe_model(import_model(source))
-        case Kind.MODEL_FOLDER:
-            return describe_model(read_folder(source.name))
+        case Kind.MODEL | Kind.MODEL_FOLDER | Kind.KALDI_PLDA | Kind.WESPEAKER_PLDA:
+            return describe_model(read_any_model(source))
         case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES | Kind.FEATURES:
             return _matrices(source)
         case Kind.SCORES:
@@ -90,9 +94,13 @@ def _facts(kind: Kind, source: Source) -> Facts:
                 "clusters_by_rule": dict(saved.counts),
             }
         case Kind.CALIBRATION:
-            read_calibration(source)  # checks it, but drops the notes
+            read_fusion(source)  # checks it, but drops the notes
             with open_input(source) as file:
-                return dict(json.load(file))
+                return {
+                    name: fact for name, fact in json.load(file).items() if name != "score_origin"
+                }
+        case Kind.PYANNOTE_PART:
+            raise DaadaptError(f"{source} is {kind}; name its folder")
         case Kind.JSON | Kind.IMAGE:
             raise DaadaptError(f"{source} ({kind}) is not a file that daadapt reads")
         case Kind.VBX_TRANSFORM | Kind.OTHER_HDF5:
@@ -106,6 +114,8 @@ def _describe_step(step: Step) -> str:
         return "subtract a mean"
     if isinstance(step, Project):
         return f"project from {step.matrix.shape[1]} to {len(step.matrix)}"
+    if isinstance(step, JoinGroups):
+        return "join two groups"
     return f"scale to length {step.length:.6g}"
 
 

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     KALDI_PLDA = "Kaldi PLDA"
     WESPEAKER_PLDA = "WeSpeaker PLDA"
     VBX_TRANSFORM = "VBx transform"
+    PYANNOTE_PART = "part of a pyannote PLDA"
     SCORE_MATRIX = "score matrix"
     KALDI_MATRICES = "Kaldi matrices"
     SCORES = "scores"
@@ -53,6 +54,8 @@ SCORE_KINDS = (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES)
 
 _SIGNATURES = {
     Kind.KALDI_PLDA: KALDI_PLDA_START,
+    # A zip file's first member has its name at byte 30.
+    Kind.PYANNOTE_PART: re.compile(rb"PK\x03\x04.{26}(?:mean[12]|lda|mu|tr|psi)\.npy", re.DOTALL),
     Kind.ARRAY: KEYLESS_START,
     Kind.CALIBRATION: re.compile(rb'\s*\{.*"(?:scale|offset)"\s*:', re.DOTALL),
     Kind.JSON: re.compile(rb'\s*\{\s*"'),
@@ -63,8 +66,18 @@ _CORNER = 8  # the rows and columns in which symmetry is looked for
 _MOST_VALUES_SEEN = 1 << 22
 
 
+def rereadable(source: Source) -> Source:
+    return source if _is_cosine(source) else source.kept()
+
+
+def _is_cosine(source: Source) -> bool:
+    return source.name == "cosine" and not os.path.exists(source)
+
+
 def identify(source: Source) -> Kind:
     """`source` must be rereadable. The reader of that kind finds any fault further in."""
+    if _is_cosine(source):
+        return Kind.MODEL
     if os.path.isdir(source):
         return Kind.MODEL_FOLDER
     with scan(source) as scanner:

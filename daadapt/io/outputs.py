@@ -1,16 +1,19 @@
 """Checks on outputs, before any work: an output never replaces a file of another kind."""
 
+import glob
 import os
 import re
+from contextlib import closing, suppress
 from enum import StrEnum
 
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.identify import Kind, archive_kinds, hdf5_kind, kind_by_signature
 from daadapt.io.kaldi.containers import is_archive
-from daadapt.io.streams.files import Name, check_writable, is_file_output, open_file
+from daadapt.io.streams.files import Name, check_writable, is_file_output, keeping_inputs, open_file
 from daadapt.io.streams.scanner import HEAD_BYTES, Scanner
-from daadapt.io.streams.specifiers import Source, parse_target
+from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
+from daadapt.io.vectors import read_chunks
 
 
 class Output(StrEnum):
@@ -32,6 +35,7 @@ class Output(StrEnum):
 _OUTPUT_OF_KIND = {
     Kind.MODEL: Output.MODEL,
     Kind.KALDI_PLDA: Output.MODEL,
+    Kind.PYANNOTE_PART: Output.MODEL,
     Kind.ARRAY: Output.ARRAY,
     Kind.VECTORS: Output.VECTORS,
     Kind.SCORES: Output.SCORES,
@@ -71,6 +75,39 @@ def check_outputs(*outputs: tuple[Name | None, Output]) -> None:
                 + ("a key goes after --key. " if is_key_slip else "check the arguments. ")
                 + "The output comes last; if this one is meant, remove the file first"
             )
+
+
+def check_vector_output(sources: Sources, output: Name) -> None:
+    """Also keeps the last match of `xvector.*.ark` from being taken for the output.
+
+    Its kind allows that. But unlike an earlier output, it starts with another utterance.
+    """
+    check_outputs((output, Output.VECTORS))
+    inputs, name = parse_sources(sources), parse_target(output).name
+    if not (is_file_output(name) and os.path.exists(name) and os.path.getsize(name)):
+        return
+    paths = [os.path.abspath(path) for path in (*inputs, name)]
+    if _are_parts_of_one_set(paths) and _first_id(inputs[0]) != _first_id(Source(name)):
+        raise DaadaptError(
+            f"{name} holds other utterances than {inputs[0]}, which would be lost. The output "
+            "comes last; if this one is meant, remove the file first"
+        )
+
+
+def _are_parts_of_one_set(paths: list[str]) -> bool:
+    """Whether the last two differ only in numbers, or one pattern names just these files."""
+    if re.sub(r"\d+", "0", paths[-2]) == re.sub(r"\d+", "0", paths[-1]):
+        return True
+    start = os.path.commonprefix(paths)  # noqa: RUF071
+    end = os.path.commonprefix([path[::-1] for path in paths])[::-1]  # noqa: RUF071
+    matches = glob.glob(f"{glob.escape(start)}*{glob.escape(end)}")
+    return "." in end and set(matches) == set(paths)
+
+
+def _first_id(source: Source) -> str | None:
+    with keeping_inputs(), suppress(DaadaptError), closing(read_chunks(source)) as chunks:
+        return next(chunks).ids[0]
+    return None
 
 
 def _held_in(name: str) -> list[str]:

@@ -6,40 +6,55 @@ import numpy as np
 
 from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
+from daadapt.io.calibrated_scores import read_calibrated
+from daadapt.io.calibrations import read_origin
 from daadapt.io.foreign.layouts import LAYOUTS, write_score_matrix
 from daadapt.io.ids import positions, rows_of
 from daadapt.io.kaldi.archives import write_entries
 from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices, write_matrix
+from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.streams.specifiers import Source, Target, create_table
 from daadapt.io.text.trial_lists import Trials, score_lines
 from daadapt.io.trials import read_scores, write_scores
 
 
 def convert_scores(
-    source: Source, target: Target, layout: str | None, reco2utt: str | None
+    sources: Sequence[Source],
+    target: Target,
+    layout: str | None = None,
+    reco2utt: str | None = None,
+    calibration: str | None = None,
+    durations: Sequence[str] = (),
 ) -> None:
-    """`reco2utt` gives ids to Kaldi's matrices, or cuts ours into such matrices."""
+    """Several sources need a `calibration` that fuses them.
+
+    `reco2utt` gives ids to Kaldi's matrices, or cuts ours into such matrices.
+    """
+    check_outputs((target, Output.SCORES))
+    first = sources[0]
+    if calibration:
+        scored, origin = read_calibrated(calibration, sources, durations)
+    else:
+        scored = list(read_matrices(first)) if is_matrix_file(first) else read_scores(first)
+        origin = read_origin(first)
     is_matrix_wanted = target.hdf5 or target.archive
-    if is_matrix_file(source):
-        matrices = list(read_matrices(source))
-        if not matrices[0].row_ids:
-            matrices = _with_ids(matrices, source, reco2utt)
+    if isinstance(scored, list):
+        if not scored[0].row_ids:
+            scored = _with_ids(scored, first, reco2utt)
         elif reco2utt:
-            return _write_recordings(target, matrices[0], reco2utt)
+            return _write_recordings(target, scored[0], reco2utt)
         if not is_matrix_wanted:
-            return _write_as_list(target, matrices)
-        if len(matrices) == 1 and layout not in LAYOUTS:
-            return write_matrix(target, *matrices[0].axes, matrices[0].blocks())
-        trials, scores = _as_list(matrices)
+            return _write_as_list(target, scored)
+        if len(scored) == 1 and layout not in LAYOUTS:
+            return write_matrix(target, *scored[0].axes, scored[0].blocks(), origin)
+        scored = _as_list(scored)
     elif reco2utt:
         raise DaadaptError("--reco2utt does not apply to a list of scores; make it a matrix first")
-    else:
-        trials, scores = read_scores(source)
     if is_matrix_wanted:
-        return write_score_matrix(target, trials, scores, layout)
-    return write_scores(target, trials, scores)
+        return write_score_matrix(target, *scored, layout, origin)
+    return write_scores(target, *scored)
 
 
 def _with_ids(

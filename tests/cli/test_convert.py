@@ -1,17 +1,23 @@
 import os
-import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import multivariate_normal
 
 from daadapt.backend.model import Model, Plda, ScoringMode
-from daadapt.backend.preprocessing import LengthNormalise, Project, Subtract
 from daadapt.io.models import read_model, write_model
-from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+from daadapt.io.vectors import read_vectors
+from tests.cli.small_models import (
+    chain_of,
+    joint_llr,
+    our_scores,
+    random_plda,
+    scores_in,
+    unit,
+    write_task,
+)
 from tests.folders import in_tmp_path  # noqa: F401
 
 KEY = "m1 t1 target\nm1 t2 nontarget\nm2 t2 target\n"
@@ -19,53 +25,16 @@ SOME_SCORES = "m1 t1 1.5\nm1 t2 -2\nm2 t2 0.25\n"
 ALL_SCORES = "m1 t1 1.5\nm1 t2 -2\nm2 t1 0\nm2 t2 0.25\n"
 
 
-def scores_in(text):
-    return {(enrol, test): float(score) for enrol, test, score in map(str.split, text.splitlines())}
-
-
-def our_scores(run, model):
-    result = run("score-matrix", model, "enrol.scp", "test.scp", "trials", "-")
-    return np.array(list(scores_in(result.stdout).values()))
-
-
-def write_task(values):
-    """The files that the printed Kaldi command names: vector 0 against each of the others."""
-    ids = [f"u{index}" for index in range(len(values))]
-    write_vectors("ark,scp:v.ark,enrol.scp", [Vectors(ids, values)])
-    shutil.copy("enrol.scp", "test.scp")
-    Path("trials").write_text("".join(f"u0 {name}\n" for name in ids[1:]))
-
-
-def joint_llr(plda, vectors):
-    between, total = plda.between_cov, plda.between_cov + plda.within_cov
-    first, *others = vectors - plda.mean
-    same = multivariate_normal(cov=np.block([[total, between], [between, total]]))
-    alone = multivariate_normal(cov=total)
-    return [same.logpdf(np.r_[first, x]) - alone.logpdf(first) - alone.logpdf(x) for x in others]
-
-
-def unit(rows):
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
 @pytest.fixture
 def plda(rng):
-    return Plda(rng.normal(size=4) / 9, rng.normal(size=(4, 4)), np.array([3.0, 2.0, 0.5, 0.0]))
+    return random_plda(rng)
 
 
-@pytest.mark.parametrize("scoring", ScoringMode)
+@pytest.mark.parametrize("scoring", ["textbook", "kaldi", "kaldi-simple"])
 @pytest.mark.parametrize("steps", ["", "S", "SN", "SPN", "PS", "SNPSN", "NPNS"])
 def test_the_printed_kaldi_command_gives_our_scores(run, kaldi, rng, plda, steps, scoring):
-    chain, dim = [], 6 if "P" in steps else 4
-    write_task(rng.normal(size=(6, dim)))
-    for letter in steps:
-        step = {
-            "S": Subtract(rng.normal(size=dim) / 3),
-            "P": Project(rng.normal(size=(4, dim))),
-            "N": LengthNormalise(1.5),
-        }[letter]
-        chain, dim = [*chain, step], 4 if letter == "P" else dim
-    write_model("m.h5", Model(plda, tuple(chain), scoring))
+    write_task(rng.normal(size=(6, 6 if "P" in steps else 4)))
+    write_model("m.h5", Model(plda, chain_of(steps, rng), ScoringMode(scoring)))
     folder = "it's $a b/"
     kaldi(run("convert", "m.h5", folder).stdout)
     run("convert", folder, "back.h5")
@@ -156,6 +125,25 @@ def test_scores_round_trip(run, text, output):
         assert scores_in(run("convert", name, "-").stdout) == scores_in(text)
 
 
+@pytest.mark.parametrize("source", ["s.txt", "s.h5", "s.ark"])
+@pytest.mark.parametrize("output", ["out.txt", "out.h5", "out.ark"])
+def test_a_calibration_maps_lists_and_matrices(run, source, output):
+    Path("map").write_text('{"scale": 2, "offset": -1}')
+    run("convert", "-", source, stdin=ALL_SCORES)
+    run("convert", source, output, "--calibration", "map")
+    expected = {trial: 2 * score - 1 for trial, score in scores_in(ALL_SCORES).items()}
+    assert scores_in(run("convert", output, "-").stdout) == expected
+
+
+def test_archives_are_joined_but_none_is_taken_for_the_output(run, fails):
+    for name in "abc":
+        Path(f"{name}.ark").write_text(f"{name}1 [ 1 2 3 ]\n")
+    assert "c.ark holds other utterances" in fails("convert", "a.ark", "b.ark", "c.ark")
+    for names in ("abc", "abc", "b"):
+        run("convert", *(f"{name}.ark" for name in names), "joined.ark")
+        assert read_vectors("joined.ark").ids == [f"{name}1" for name in names]
+
+
 @pytest.mark.parametrize(("layout", "rows"), [("sidekit", "modelset"), ("hyperion", "ID/row_ids")])
 def test_keys_and_scores_in_their_layouts_serve_evaluate(run, layout, rows):
     Path("key").write_text(KEY)
@@ -191,13 +179,17 @@ def test_matrices_by_recording_equal_kaldis_dense_scores(run, kaldi, rng, plda):
         ("--reco2utt=key v.ark out", "--reco2utt does not apply"),
         ("--format=kaldi v.ark out.h5", "contradicts"),
         ("--format=sidekit v.ark ark:out", "contradicts"),
-        ("--format=sidekit plda out.h5", "only as hdf5 or kaldi"),
+        ("--format=sidekit plda out.h5", "only as hdf5, kaldi"),
         ("--transform=mean.vec plda out.h5", "--mean"),
         ("--mean=mean.vec plda out.h5", "gives 2 dimensions where the next takes 4"),
         ("v.ark out.scp", "ark,scp:"),
         ("scores ark:out", "only 3 of the 4 pairs"),
         ("dense out", "--reco2utt"),
         ("trials out.h5", "--kind"),
+        ("--format=pyannote v.ark out", "--format does not apply"),
+        ("--calibration=map key out", "--calibration does not apply"),
+        ("--durations=key scores out", "--durations does not apply"),
+        ("scores scores out", "only vectors"),
     ],
 )
 def test_refusals_write_nothing(fails, rng, plda, arguments, message):

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daadapt.arrays import Bools, Floats
+from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError
+from daadapt.io.calibrations import ORIGIN
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import AXES, SCORE_MASK, SCORES, TRIAL_MASK
 from daadapt.io.matrices import write_matrix
@@ -54,16 +56,20 @@ def write_trial_mask(
     hdf5.write_hdf5(name, None, {**axes, TRIAL_MASK: mask})
 
 
-def write_score_matrix(target: Target, trials: Trials, scores: Floats, layout: str | None) -> None:
+def write_score_matrix(
+    target: Target, trials: Trials, scores: Floats, layout: str | None, origin: Origin | None = None
+) -> None:
     """In HDF5, a mask says which pairs have a score. An archive must have them all."""
     if np.abs(scores).max() > np.finfo(np.float32).max:
         raise DaadaptError(f"a score is too large for the float32 matrix of {target.name}")
     matrix, mask = _spread(trials, scores, np.float32), _spread(trials, 1, np.int8)
     is_foreign = layout in LAYOUTS
     if mask.all() and not is_foreign:
-        write_matrix(target, trials.enrol_ids, trials.test_ids, [matrix])
+        write_matrix(target, trials.enrol_ids, trials.test_ids, [matrix], origin)
     elif target.hdf5:
         datasets = {**_axes(trials, layout or "hdf5"), SCORE_MASK: mask}
+        if origin and not is_foreign:
+            datasets[ORIGIN] = hdf5.encode_strings([origin.encode()])
         streamed = hdf5.StreamedMatrix(SCORES, matrix.shape, np.float32, [matrix])
         hdf5.write_hdf5(target.name, None if is_foreign else "scores", datasets, streamed)
     else:

@@ -1,7 +1,11 @@
 """Other toolkits' back ends, joined with their preprocessing into one of our models."""
 
 import logging
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 
@@ -14,22 +18,28 @@ from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.archives import read_keyless
 from daadapt.io.kaldi.objects import read_array
-from daadapt.io.models import read_model
-from daadapt.io.streams.files import Name
+from daadapt.io.streams.files import Name, open_input
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_source
 
 log = logging.getLogger(__name__)
 
+ModelReader = Callable[[Name], tuple[Model, object]]
+
 WESPEAKER_DATASETS = ("mu", "transform", "psi")
 VBX_DATASETS = ("mean1", "lda", "mean2")
 
 
-def import_model(name: Name, mean: Name | None = None, transform: Name | None = None) -> Model:
-    """Our model, WeSpeaker's, or a Kaldi <Plda> with Kaldi's or VBx's preprocessing files."""
-    source = parse_source(name).kept()
-    centre = None if mean is None else read_kaldi_array(mean, ndim=1)
-    if model := _read_wespeaker(source, centre):
+def import_model(
+    name: Name, read_model: ModelReader, mean: Name | None = None, transform: Name | None = None
+) -> Model:
+    """Our model, WeSpeaker's, or a Kaldi <Plda> with Kaldi's or VBx's preprocessing files.
+
+    A pipe must have been kept, if it may hold WeSpeaker's.
+    """
+    source = parse_source(name)
+    centre = None if mean is None else read_parameter(mean, ndim=1)
+    if source.can_reread and (model := _read_wespeaker(source, centre)):
         if transform:
             raise DaadaptError(f"{source} is WeSpeaker's model, which takes no --transform")
     else:
@@ -40,30 +50,51 @@ def import_model(name: Name, mean: Name | None = None, transform: Name | None = 
     return model
 
 
-def read_kaldi_array(name: Name, ndim: int) -> Floats:
-    """A file of one vector (such as mean.vec) or one matrix, in float64."""
-    with scan(parse_source(name)) as scanner:
-        array = read_keyless(scanner, read_array)
+def read_parameter(name: Name, ndim: int) -> Floats:
+    """A file of one vector (such as mean.vec or mean_vec.npy) or one matrix, in float64."""
+    source = parse_source(name).kept()
+    with scan(source) as scanner:
+        if scanner.peek(6) == np.lib.format.MAGIC_PREFIX:
+            array = read_numpy_arrays(source, {})[""]
+            array = array[0] if ndim == 1 and array.shape[:-1] == (1,) else array
+        else:
+            array = read_keyless(scanner, read_array)
         if array.ndim != ndim or not array.size or not np.isfinite(array).all():
             wanted = "vector" if ndim == 1 else "matrix"
             raise scanner.error(f"a finite {wanted} is needed; this has the shape {array.shape}")
     return array.astype(np.float64)
 
 
+def read_numpy_arrays(name: Name, needed: Mapping[str, int]) -> dict[str, Floats]:
+    """An .npz file's arrays, or an .npy file's under "". `needed` has their numbers of axes."""
+    with open_input(name) as file:
+        data = BytesIO(file.read())
+    try:
+        loaded = np.load(data, allow_pickle=False)
+        named = {"": loaded} if isinstance(loaded, np.ndarray) else loaded
+        arrays = {key: np.asarray(array, np.float64) for key, array in named.items()}
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise DaadaptError(f"{name} is damaged, or holds more than arrays of numbers") from error
+    for key, ndim in needed.items():
+        if key not in arrays or arrays[key].ndim != ndim:
+            raise DaadaptError(f"{name} lacks the {'vector' if ndim == 1 else 'matrix'} {key!r}")
+    return arrays
+
+
 def _with_preprocessing(
     model: Model, source: Source, centre: Floats | None, transform_name: Name | None
 ) -> Model:
-    if model.chain:
+    if model.chain or model.is_cosine:
         raise DaadaptError(f"{source} has its own preprocessing; drop --mean and --transform")
     transform = None if transform_name is None else parse_source(transform_name).kept()
     if transform and (chain := _read_vbx_chain(transform)):
         if centre is not None:
             raise DaadaptError(f"{transform} is VBx's transform, which has its means; drop --mean")
-        return replace(model, chain=chain, scoring=ScoringMode.TEXTBOOK)
+        return replace(model.uncalibrated(), chain=chain, scoring=ScoringMode.TEXTBOOK)
     if centre is None:
         # Nor could the matrix alone say whether its last column is an offset.
         raise DaadaptError(f"{transform} applies to centred vectors; give their mean.vec as --mean")
-    matrix = read_kaldi_array(transform, ndim=2) if transform else np.eye(len(centre))
+    matrix = read_parameter(transform, ndim=2) if transform else np.eye(len(centre))
     return from_kaldi_form(KaldiForm(centre, [matrix], True, model.plda, model.scoring))
 
 
@@ -98,5 +129,5 @@ def _read_wespeaker(source: Source, centre: Floats | None) -> Model | None:
     subtract = Subtract(np.zeros(plda.dim) if centre is None else centre)
     if normalised:
         chain = subtract, LengthNormalise(float(np.sqrt(plda.dim)))
-        return Model(plda, chain, ScoringMode.KALDI_SIMPLE)
-    return Model(plda, (subtract,), ScoringMode.TEXTBOOK)
+        return Model(plda, chain, ScoringMode.KALDI_SIMPLE, counts_enrolment=True)
+    return Model(plda, (subtract,), ScoringMode.TEXTBOOK, counts_enrolment=True)

@@ -66,8 +66,15 @@ def is_plain_output(name: Name) -> bool:
     return is_file_output(name) and not _is_zipped(os.fspath(name))
 
 
+def names_folder(name: str) -> bool:
+    """Whether this output name is a folder, or asks for one."""
+    return not name.startswith("|") and (os.path.isdir(name) or name.endswith("/"))
+
+
 def check_writable(name: str) -> None:
-    if not name.startswith("|") and (os.path.isdir(name) or name.endswith("/")):
+    if name in ("-", "/dev/stdout") and sys.__stdout__ is None:
+        raise DaadaptError("standard output is closed; name a file to write")
+    if names_folder(name):
         raise DaadaptError(f"{name} is a folder; name a file to write")
     if not is_file_output(name):
         return

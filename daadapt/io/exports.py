@@ -1,0 +1,120 @@
+"""Writing a model for Kaldi or pyannote, and saying what their files cannot hold."""
+
+import logging
+import os
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form
+from daadapt.backend.model import Model, ScoringMode
+from daadapt.errors import DaadaptError
+from daadapt.io.calibrations import write_calibration
+from daadapt.io.foreign.folders import MANIFEST, MEAN, PLDA, transform_name
+from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of
+from daadapt.io.foreign.pyannote import encode_pyannote
+from daadapt.io.kaldi.objects import encode_file
+from daadapt.io.models import ModelFormat, encode_plda, write_model
+from daadapt.io.outputs import Output, check_outputs
+from daadapt.io.streams.files import is_plain_output, names_folder, open_output
+from daadapt.io.text.json_files import encode_json
+
+log = logging.getLogger(__name__)
+
+CALIBRATION = "calibration.json"
+
+_SCORING_OPTIONS = {
+    ScoringMode.TEXTBOOK: ["--normalize-length=false"],
+    ScoringMode.KALDI: [],
+    ScoringMode.KALDI_SIMPLE: ["--simple-length-normalization=true"],
+}
+_ENROL, _TEST = "scp:enrol.scp", "scp:test.scp"
+
+
+def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | None:
+    """Returns the Kaldi command that gives the model's scores, if the output has a path."""
+    model = _exportable(model)
+    if not (model.chain or names_folder(name)):
+        check_outputs((name, Output.MODEL))
+        write_model(name, model, ModelFormat.KALDI_TEXT if text else ModelFormat.KALDI)
+        if model.scoring is not ScoringMode.KALDI:
+            log.warning("a <Plda> cannot hold the scoring mode %s; give its options", model.scoring)
+        if model.calibration:
+            log.warning("a <Plda> cannot hold the calibration; end the name in / to keep it")
+        return _scoring_command(name, model, _ENROL, _TEST) if is_plain_output(name) else None
+    form = to_kaldi_form(model)
+    arrays = {MEAN: encode_file(form.mean, text=True)}
+    for index, transform in enumerate(form.transforms):
+        arrays[transform_name(index)] = encode_file(transform, text=text)
+    steps = {"transforms": len(form.transforms), "ends_normalised": form.ends_normalised}
+    folder = _made_folder(name)
+    check_outputs(
+        (folder / PLDA, Output.MODEL),
+        (model.calibration and folder / CALIBRATION, Output.CALIBRATION),
+        *((folder / file, Output.ARRAY) for file in arrays),
+    )
+    manifest = encode_json(steps | manifest_of(model), MANIFEST_VERSION)
+    _write_all(folder, {PLDA: encode_plda(form.plda, text=text), MANIFEST: manifest, **arrays})
+    if model.calibration:
+        write_calibration(folder / CALIBRATION, model.calibration)
+        log.info("Kaldi's scores need the map in %s; the command applies it", CALIBRATION)
+    enrol, test = (_preprocessing_pipe(folder, form, side) for side in (_ENROL, _TEST))
+    return _scoring_command(str(folder / PLDA), model, enrol, test)
+
+
+def export_to_pyannote(name: str, model: Model) -> None:
+    model = _exportable(model)
+    contents = encode_pyannote(model)
+    folder = _made_folder(name)
+    check_outputs(*((folder / file, Output.MODEL) for file in contents))
+    _write_all(folder, contents)
+    if model.scoring is not ScoringMode.TEXTBOOK:
+        log.warning("pyannote will not rescale vectors as the scoring mode %s does", model.scoring)
+    if model.calibration:
+        log.info("pyannote scores no pairs, so it will not use the calibration or the thresholds")
+
+
+def _exportable(model: Model) -> Model:
+    if model.is_cosine:
+        raise DaadaptError("cosine has no PLDA to export; make one with `daadapt adapt cosine`")
+    if (linear := model.linear()) is not model:
+        log.warning(
+            "the export will score differently, and has no calibration: only daadapt can join "
+            "the two groups that adapt found in the pool. If they are channels, give them to "
+            "`adapt --domains`, whose model exports exactly"
+        )
+    return linear
+
+
+def _made_folder(name: str) -> Path:
+    folder = Path(name).absolute()
+    if not folder.is_dir() and (folder.exists() or not is_plain_output(name)):
+        raise DaadaptError(f"this model takes several files; name a folder, not '{name}'")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
+    """No file is replaced until all have been written."""
+    with ExitStack() as stack:
+        for name, content in contents.items():
+            file = stack.enter_context(open_output(folder / name))
+            file.write(content)
+            file.flush()
+
+
+def _preprocessing_pipe(folder: Path, form: KaldiForm, vectors: str) -> str:
+    stages = [f"ivector-subtract-global-mean {shlex.quote(str(folder / MEAN))} {vectors} ark:-"]
+    for name in map(transform_name, range(len(form.transforms))):
+        stages.append(f"transform-vec {shlex.quote(str(folder / name))} ark:- ark:-")
+        stages.append("ivector-normalize-length ark:- ark:-")
+    return f"ark:{' | '.join(stages if form.ends_normalised else stages[:-1])} |"
+
+
+def _scoring_command(plda: str, model: Model, enrol: str, test: str) -> str:
+    words = [*_SCORING_OPTIONS[model.scoring], os.path.abspath(plda), enrol, test, "trials"]
+    scoring = shlex.join(["ivector-plda-scoring", *words])
+    if not model.calibration:
+        return f"{scoring} scores"
+    mapped = f"$3 * {model.calibration.scale:.9g} + {model.calibration.offset:.9g}"
+    return f"{scoring} - | awk '{{ print $1, $2, {mapped} }}' > scores"
