@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Trains a PLDA model out of domain, adapts it without labels, and compares the results.
+# Adapts a back end to a new domain without labels, and compares it with the usual baselines.
 #
 # Usage: run.sh [options] DATA_DIR EXP_DIR
 #
-#   DATA_DIR/out_domain/  vectors.ark and utt2spk
-#   DATA_DIR/in_domain/   vectors.ark; an utt2spk, if there is one, serves only for comparison
-#   DATA_DIR/eval/        vectors.ark and trials
+#   DATA_DIR/in_domain/   vectors.ark or .npz; an utt2spk is optional, and serves only to compare
+#   DATA_DIR/eval/        the same, and trials
+#   DATA_DIR/out_domain/  vectors and utt2spk, to train a PLDA on; without it, cosine is adapted
 #
-#   --stage N       start here: 1 train, 2 adapt, 3 cluster and interpolate, 4 train in-domain,
+#   --stage N       start here: 1 train, 2 adapt, 3 make the baselines, 4 train in-domain,
 #   --stop-stage N  end here:   5 score, 6 evaluate
 #   --nj N          the number of scoring jobs (1)
 #   --cmd CMD       a Kaldi-style runner, such as "queue.pl --mem 4G" (utils/local.py)
 #
-# The table goes to stdout and EXP_DIR/results.txt. A rerun redoes only what is out of date.
+# The model to use is EXP_DIR/adapted.h5. The table goes to stdout and EXP_DIR/results.txt. A rerun
+# redoes only what is out of date.
 #
 # Example: daadapt simulate --scale 0.15 --dim 100 data/small && run.sh data/small exp/small
 
@@ -26,13 +27,22 @@ data=$(plain_path "$1")
 exp=$(plain_path "$2")
 log_dir=$exp/log
 
-out_vectors=$(vectors_in "$data/out_domain")
-out_labels=$(first_file "$data/out_domain" utt2spk spk2utt)
 in_vectors=$(vectors_in "$data/in_domain")
 eval_vectors=$(vectors_in "$data/eval")
 trials=$(first_file "$data/eval" trials trials.gz)
 
-systems=(out_domain recentred interpolated adapted)
+systems=(cosine cosine_centred cosine_asnorm)
+if [[ -e $data/out_domain || -L $data/out_domain ]]; then
+  out_vectors=$(vectors_in "$data/out_domain")
+  out_labels=$(first_file "$data/out_domain" utt2spk spk2utt)
+  start=$exp/out_domain.h5
+  systems+=(cosine_adapted out_domain recentred interpolated)
+else
+  echo "There is no $data/out_domain, so adaptation starts from cosine scoring." >&2
+  start=cosine
+fi
+systems+=(adapted)
+
 in_labels=$(first_file "$data/in_domain" utt2spk spk2utt 2>/dev/null) || in_labels=''
 # An unlabelled Kaldi folder has an utt2spk too, in which each utterance is its own speaker.
 if [[ -n $in_labels ]] && awk '{ sub(/\r$/, "") } NF > 2 || (NF && seen[$2]++) { found = 1; exit }
@@ -46,21 +56,24 @@ fi
 mkdir -p "$exp"
 rm -f "$exp/results.txt"
 
-if in_stage 1 "train on the labelled out-of-domain vectors"; then
-  step train_out_domain daadapt train-plda "$out_labels" "$out_vectors" "$exp/out_domain.h5"
+if [[ $start != cosine ]] && in_stage 1 "train on the labelled out-of-domain vectors"; then
+  step train_out_domain daadapt train-plda "$out_labels" "$out_vectors" "$start"
 fi
 
 if in_stage 2 "adapt to the unlabelled in-domain vectors"; then
-  step adapt daadapt adapt "$exp/out_domain.h5" "$in_vectors" "$exp/adapted.h5"
+  step adapt daadapt adapt "$start" "$in_vectors" "$exp/adapted.h5"
 fi
 
-if in_stage 3 "for comparison, cluster once and interpolate"; then
-  step cluster daadapt cluster-ahc --stop silhouette --model "$exp/out_domain.h5" \
-    "$in_vectors" "$exp/clusters"
-  interpolate=(daadapt adapt --labels "$exp/clusters" "$exp/out_domain.h5" "$in_vectors")
-  step interpolate "${interpolate[@]}" "$exp/interpolated.h5"
-  # With no weight on the clusters, only the mean moves.
-  step recentre "${interpolate[@]}" --alpha 0 "$exp/recentred.h5"
+if in_stage 3 "for comparison, make the baselines"; then
+  step centre daadapt adapt --method mean cosine "$in_vectors" "$exp/cosine_centred.h5"
+  if [[ $start != cosine ]]; then
+    step adapt_cosine daadapt adapt cosine "$in_vectors" "$exp/cosine_adapted.h5"
+    step cluster daadapt cluster-ahc --stop silhouette --model "$start" "$in_vectors" "$exp/clusters"
+    interpolate=(daadapt adapt --method interpolate --labels "$exp/clusters" "$start" "$in_vectors")
+    step interpolate "${interpolate[@]}" "$exp/interpolated.h5"
+    # With no weight on the clusters, only the mean moves.
+    step recentre "${interpolate[@]}" --alpha 0 "$exp/recentred.h5"
+  fi
 fi
 
 if [[ -n $in_labels ]] && in_stage 4 "for comparison, train on the true in-domain labels"; then
@@ -69,8 +82,14 @@ fi
 
 if in_stage 5 "score the trials"; then
   for system in "${systems[@]}"; do
+    model=$exp/$system.h5 options=()
+    case $system in
+      cosine) model=cosine ;;
+      cosine_asnorm) model=$exp/cosine_centred.h5 options=(--cohort "$in_vectors" --cohort-top 200) ;;
+    esac
     "$RECIPES/steps/score.sh" --nj "$nj" --cmd "$cmd" --name "score_$system" \
-      "$exp/$system.h5" "$eval_vectors" "$eval_vectors" "$trials" "$exp/$system.scores"
+      "$model" "$eval_vectors" "$eval_vectors" "$trials" "$exp/$system.scores" \
+      -- ${options[@]+"${options[@]}"}
   done
 fi
 

@@ -5,8 +5,11 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
+from daadapt.io.vectors import read_vectors
 from tests.shell import AWKWARD, RECIPES, shell, steps_run
 
 RUN, SCORE = RECIPES / "adapt/run.sh", RECIPES / "steps/score.sh"
@@ -39,22 +42,49 @@ def test_the_recipe_reports_the_gap_and_redoes_only_what_is_stale(corpus, tmp_pa
     assert max(after, best) < 0.8 * before
     assert int(rows["adapted"][1]) == pytest.approx(100 * (before - after) / (before - best), abs=1)
 
+    assert "centred, with AS-norm" in table
+    assert "adapted from cosine" in table
+
     (exp / "in_domain.h5").unlink()
     again, stderr = shell(RUN, corpus, AWKWARD, cwd=tmp_path)
     assert steps_run(stderr) == ["train_in_domain", "score_in_domain", "evaluate_in_domain"]
     assert again == table
 
 
-def test_stages_and_a_folder_without_in_domain_labels(corpus, tmp_path):
-    data, exp = shutil.copytree(corpus, tmp_path / "data"), tmp_path / "exp"
-    (data / "SIMULATED").unlink()
-    labels = data / "in_domain/utt2spk"
-    labels.write_text(re.sub(r"(\S+) \S+", r"\1 \1", labels.read_text()))  # Kaldi's "no labels"
-    assert steps_run(shell(RUN, "--stop-stage=1", data, exp)[1]) == ["train_out_domain"]
-    table, stderr = shell(RUN, "--stage", 2, data, exp)
-    assert "train_" not in stderr
+def test_embeddings_alone_are_adapted_from_cosine_in_stages(corpus, tmp_path, run):
+    data, exp = tmp_path / "data", tmp_path / "exp"
+    for part in ("in_domain", "eval"):
+        (data / part).mkdir(parents=True)
+        run("convert", corpus / part / "vectors.ark", data / part / "vectors.npz")
+    labels = (corpus / "in_domain/utt2spk").read_text()
+    (data / "in_domain/utt2spk").write_text(re.sub(r"(\S+) \S+", r"\1 \1", labels))  # no labels
+    key = (corpus / "eval/trials").read_text().splitlines(keepends=True)
+    (data / "eval/trials").write_text("".join([*key, key[0]]))  # a repeat, to be warned of
+
+    assert steps_run(shell(RUN, "--stop-stage=2", data, exp)[1]) == ["adapt"]
+    table, stderr = shell(RUN, "--stage", 3, data, exp)
     assert "no in-domain labels" in table
     assert "SIMULATED" not in table
+    assert re.search(r"WARNING \(evaluate_adapted\) .* repeats 1 trial", stderr)
+    assert len(re.findall(r"(?m)^\[\d\] WARNING: .* repeats 1 trial", table)) == 1
+
+    # The baselines, from their definitions.
+    pool, test = (read_vectors(corpus / part / "vectors.ark") for part in ("in_domain", "eval"))
+    pair = test.values[[test.ids.index(name) for name in key[0].split()[:2]]]
+    mean = pool.values.mean(axis=0)
+    centred = 1 - cdist(pair - mean, pair - mean, "cosine")[0, 1]
+    top = np.sort(1 - cdist(pair - mean, pool.values - mean, "cosine"))[:, -200:]
+    expected = {
+        "cosine": 1 - cdist(pair, pair, "cosine")[0, 1],
+        "cosine_centred": centred,
+        "cosine_asnorm": np.mean((centred - top.mean(axis=1)) / top.std(axis=1)),
+    }
+    for system, score in expected.items():
+        found = float((exp / f"{system}.scores").read_text().split()[2])
+        assert found == pytest.approx(score, rel=0.01)
+    eers = dict(re.findall(r"(?m)^ *(\D+?) \[.*?([\d.]+)  ", table))
+    assert list(eers) == ["cosine", "centred", "centred, with AS-norm", "adapted from cosine"]
+    assert float(eers["adapted from cosine"]) < float(eers["centred"])
 
 
 def test_a_missing_input_is_named_before_any_work(corpus, tmp_path):
