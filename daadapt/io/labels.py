@@ -1,10 +1,8 @@
 """Tables about utterances and speakers: utt2spk, spk2utt, counts and other values."""
 
 import logging
-import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +17,7 @@ from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import create_table, open_table, parse_source
 from daadapt.io.text.lines import Row, line_error, read_rows
-from daadapt.io.text.words import plain_heading
+from daadapt.io.text.words import finite_number, has_decimal_commas, plain_heading
 
 log = logging.getLogger(__name__)
 
@@ -178,14 +176,12 @@ def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[
 def read_numbers(name: Name) -> dict[str, float]:
     """A table of `id number` lines, such as utt2dur. The numbers are finite."""
     pairs = _read_pairs(name, _NUMBERS)
-    numbers = {}
+    numbers, decimal_comma = {}, has_decimal_commas(pairs.tails)
     for key, text in pairs.values("number").items():
-        numbers[key] = math.nan
-        with suppress(ValueError):
-            numbers[key] = float(text)
-        if not math.isfinite(numbers[key]):
+        if (number := finite_number(text, decimal_comma)) is None:
             problem = f"{text!r} is not a finite number such as 4.25"
             raise pairs.error(pairs.heads.index(key), problem)
+        numbers[key] = number
     return numbers
 
 
@@ -257,6 +253,8 @@ def _pairs_of(rows: Iterable[Row], name: str, headings: list[str]) -> _Pairs:
             header, named = row, _named_columns(row, headings)
         if named and row == header:
             continue
+        if named and not heads and len(row) == len(header) + 1 and row[0] == "1":
+            header, named = ["", *header], [column + 1 for column in named]  # R's row numbers
         if named and len(header) > 2:
             if len(row) != len(header):
                 raise line_error(name, line, f"give the {len(header)} fields of the header")
@@ -264,7 +262,7 @@ def _pairs_of(rows: Iterable[Row], name: str, headings: list[str]) -> _Pairs:
         fields = [field for field in row if field]
         if len(fields) < 2:
             raise line_error(
-                name, line, "only one field; each line needs an id and at least one more field"
+                name, line, "only one field; give the id a value, or start a title with `# `"
             )
         heads += fields[:1] * (len(fields) - 1)
         tails += fields[1:]

@@ -66,6 +66,7 @@ BOTH = {
     "r-table": table('"{r}" "{e}" "{t}" {s} "{word}"', '"enrol" "test" "my score" "label"'),
     "excel": table("{e},{t},{s},{word},,", "sep=,\nEnrol file,Test file,Cosine score,Label,,"),
     "excel-notes": table('{e},{t},"a, ""b""",{s},{bit}', '\ufeff"Model",Segment,Note,LLR,Key'),
+    "titles": table("{e},{t},{s},{bit}", "My scores,,,\n,,,\nIds,,Values,\na,b,score,y"),
     "unknown-headings": table("{e},{t},{s},{bit}", "one,other,cos,y"),
     "decisions": table("{e},{t},{guess},{s},{bit}", "ref_file,com_file,pred,sc,lab"),
     "durations": table("{e}\t{t}\t{x}\t{s}\t{word}", "a\tb\ttest_dur\tcosine\tkind"),

@@ -29,6 +29,7 @@ SPEAKERS = {"u1": "s1", "u2": "s1", "u3": "s2"}
         "s1 u1 u2\ns2 u3\n",
         "s1 u1\ns2 u3\ns1 u2\n",
         "\ufeffu1\ts1\r\n\r\n  u2 s1 \r\nu2 s1\r\nu3  s2",
+        '"utt" "speaker"\n"1" "u1" "s1"\n"2" "u2" "s1"\n"3" "u3" "s2"\n',
         "Utterance,Speaker_ID\nu1,s1\nu2,s1\nu3,s2\n",
         "modelid\tsegmentid\tside\ns1\tu1\ta\ns1\tu2\ta\ns2\tu3\ta\n",
     ],
@@ -124,6 +125,7 @@ def test_numbers_are_written_and_read(save, tmp_path):
     assert (tmp_path / "values").read_text() == "b 0.3333333\na 1\n"
     assert read_numbers(tmp_path / "values") == {"b": 0.3333333, "a": 1}
     assert read_numbers(save("ID,duration,spk_id\nu1,2.5,s1\n")) == {"u1": 2.5}
+    assert read_numbers(save("utt;dur\nu1;2,5\n")) == {"u1": 2.5}
     for bad in ("a 1\nb nan", "a 1\nb long", "a 1\na 2", "a 1\nb 1 2"):
         with pytest.raises(DaadaptError, match="line 2"):
             read_numbers(save(bad))

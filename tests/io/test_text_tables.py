@@ -1,5 +1,9 @@
-"""Seeded fuzzing of every reader of text tables."""
+"""Every reader of text tables on damaged and oversized input."""
 
+import gzip
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from io import BytesIO
 
@@ -7,6 +11,7 @@ import pytest
 
 from daadapt.errors import DaadaptError
 from daadapt.io.labels import read_counts, read_groups, read_labels
+from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.text import lines
 from daadapt.io.trials import read_key, read_scores, read_trials
 
@@ -51,3 +56,58 @@ def test_fields_equal_pythons_split(rng, monkeypatch):
         found = list(lines.read_rows(BytesIO(text.encode()), "name"))
         expected = enumerate(map(str.split, text.split("\n")), 1)
         assert found == [(number, row) for number, row in expected if row]
+
+
+CAPPED_READERS = """
+import resource, sys
+from daadapt.errors import DaadaptError
+from daadapt.io import labels, trials
+
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+for read in (trials.read_trials, trials.read_key, trials.read_scores, labels.read_labels,
+             labels.read_groups, labels.read_values, labels.read_numbers, labels.read_counts):
+    try:
+        read(sys.argv[1])
+    except DaadaptError as error:
+        print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("filler", "cause"),
+    [
+        (b"\0", "not a table"),
+        (b"x", "line 1: the line is over 16 MB"),
+        (b"\n", "16 MB of blank or equal lines"),
+        (b"x" * 2045 + b" y\n", "line 1: a field is over 1024 bytes"),
+    ],
+    ids=["zeros", "one-field", "blank", "long-ids"],
+)
+def test_four_zipped_gigabytes_of_nonsense_are_refused_at_once(save, filler, cause):
+    megabyte = gzip.compress(filler * ((1 << 20) // len(filler)))
+    done = subprocess.run(
+        [sys.executable, "-c", CAPPED_READERS, save(megabyte * 4096, "nonsense.gz")],
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert [cause in line for line in done.stdout.splitlines()] == [True] * 8, done.stdout
+
+
+@pytest.mark.parametrize("read", [read_trials, read_groups])
+def test_an_id_may_reach_the_limit_in_bytes(save, read):
+    lines_above = "".join(f"a u{n}\n" for n in range(200))
+    longest = "é" * (MAX_ID_BYTES // 2)
+    assert len(read(save(f"{lines_above}b {longest}\n"))) in (201, 2)
+    with pytest.raises(DaadaptError, match="line 201: a field is over"):
+        read(save(f"{lines_above}b {longest}x\n"))
+
+
+def test_one_line_over_and_over_is_refused(save, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 256)
+    assert len(read_trials(save("a x\na y\n" * 100))) == 200
+    with pytest.raises(DaadaptError, match="equal lines"):
+        read_trials(save("a x\n" * 200))

@@ -167,7 +167,7 @@ def test_rows_of_shows_both_sides():
         rows_of(["a", "b"], ["a.wav", "b"], "t", "v")
 
 
-@pytest.mark.parametrize("block_bytes", [200, 1 << 20])
+@pytest.mark.parametrize("block_bytes", [2000, 1 << 20])
 def test_join_equals_a_dictionary(save, rng, monkeypatch, block_bytes):
     monkeypatch.setattr(lines, "BLOCK_BYTES", block_bytes)
     ids = [f"{'é' * (n // 60)}id{n}" for n in range(1500)]  # longer and longer

@@ -4,7 +4,6 @@ pyarrow is imported on first use. Its arrays are exchanged as buffers, because i
 pandas and its compute functions, which take longer than most tables do.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from daadapt.io.ids import positions
 from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.text.heads import Head
 from daadapt.io.text.lines import Dialect, Text, as_field, line_error
+from daadapt.io.text.words import finite_number
 from daadapt.threads import parallel_map
 
 DIGITS = 7
@@ -107,10 +107,8 @@ class TableReader:
         return np.array(lines, np.uint32), table
 
     def _number(self, line: int, row: list[str], field: str) -> float:
-        with suppress(ValueError):
-            number = float(field.replace(",", ".") if self.decimal_comma else field)
-            if math.isfinite(number) and "_" not in field:
-                return number
+        if (number := finite_number(field, self.decimal_comma)) is not None:
+            return number
         raise line_error(
             self.head.name,
             line,

@@ -12,6 +12,7 @@ from daadapt.io.text.words import headed, is_label, is_number
 
 MAX_COLUMNS = 64
 SAMPLE_LINES = 100
+_MOST_TITLES = 5
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def read_head(name: str, texts: Iterator[Text]) -> tuple[Head, Iterator[Text]]:
     top = list(islice(first.rows(), SAMPLE_LINES)) if first else []
     if not first or not top:
         raise DaadaptError(f"{name} is empty; check the step that wrote it")
+    top = top[_title_count([row for _, row in top]) :]
     first_line, rows = top[0][0], [row for _, row in top]
     if not 2 <= len(rows[0]) <= MAX_COLUMNS:
         raise line_error(
@@ -71,9 +73,20 @@ def read_head(name: str, texts: Iterator[Text]) -> tuple[Head, Iterator[Text]]:
         raise DaadaptError(f"{name} has a header but no trials; check the step that wrote it")
     for line, row in top:
         head.check_width(line, row)
-    if len(rows) == SAMPLE_LINES:
+    if len(rows) > SAMPLE_LINES - _MOST_TITLES:
         head.sample.extend(row for row in _spread_rows(first) if len(row) == head.width)
     return head, chain([first], texts)
+
+
+def _title_count(rows: list[list[str]]) -> int:
+    """How many lines of words stand above a header that names a score or a label."""
+    for count, row in enumerate(rows[:_MOST_TITLES]):
+        names_value = headed("score", row) or headed("label", row)
+        if names_value and len(row) == len(rows[-1]) and _header(row, rows[count + 1 :]):
+            return count
+        if any(is_number(field) or is_label(field) for field in row):
+            break
+    return 0
 
 
 def _header(first: list[str], below: list[list[str]]) -> list[str]:

@@ -76,7 +76,7 @@ def read_rows(stream: BinaryIO, name: str) -> Iterator[Row]:
 
 def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     """The stream in blocks of whole lines, which end in a newline alone."""
-    line, blank_bytes, dialect = 1, 0, None
+    line, filler_bytes, dialect = 1, 0, None
     while data := stream.read(BLOCK_BYTES):
         data += stream.readline(MAX_LINE_BYTES)
         last_line_bytes = len(data) - data.rfind(b"\n", 0, -1)
@@ -90,10 +90,14 @@ def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
             raise line_error(
                 name, line + line_count - 1, f"the line is over {MAX_LINE_BYTES >> 20} MB long"
             )
-        blank_bytes = blank_bytes + len(data) if data.isspace() else 0
-        if blank_bytes > MAX_LINE_BYTES:
-            raise line_error(name, line, f"over {MAX_LINE_BYTES >> 20} MB of blank lines")
-        if not blank_bytes:
+        is_blank = data.isspace()
+        repeats_one_line = data.startswith(memoryview(data)[data.find(b"\n") + 1 :])
+        filler_bytes = (
+            filler_bytes + len(data) if is_blank or (repeats_one_line and line_count > 1) else 0
+        )
+        if filler_bytes > MAX_LINE_BYTES:
+            raise line_error(name, line, f"over {MAX_LINE_BYTES >> 20} MB of blank or equal lines")
+        if not is_blank:
             dialect = dialect or _dialect(data)
             yield Text(name, data, line, dialect)
         line += line_count

@@ -5,7 +5,6 @@ column that holds labels and the score the one that holds numbers, with a headin
 several; a tie is an error. The ids are the columns headed so, or else the first two that remain.
 """
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -82,7 +81,7 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
         )
     conditions = [i for i in free if not _is_measurement(head.cells[i], free[i])]
     conditions += [roles["side"]] if "side" in roles else []
-    decimal_comma = "score" in roles and _has_decimal_commas(head.cells[roles["score"]])
+    decimal_comma = "score" in roles and words.has_decimal_commas(head.cells[roles["score"]])
     return Layout(roles, conditions, decimal_comma)
 
 
@@ -233,10 +232,3 @@ def _nearest(head: Head, free: Mapping[int, _Content], role: str) -> int:
 def _is_measurement(cells: Sequence[str], content: _Content) -> bool:
     """Whether nearly every row has its own number, which is no condition and is costly to keep."""
     return content is _Content.NUMBERS and len(set(cells)) > 1.5 * SAMPLE_LINES
-
-
-def _has_decimal_commas(cells: Sequence[str]) -> bool:
-    """Whether some comma cannot be one between thousands, and no number has a point."""
-    commas = [cell for cell in cells if "," in cell]
-    thousands = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-    return not all(map(thousands.fullmatch, commas)) and not any("." in cell for cell in cells)

@@ -1,7 +1,8 @@
 """The words that keys and score lists use as labels and as headings, and their numbers."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 SPOOF = "spoof"  # ASVspoof's third class, which is neither a target nor a non-target
 # These can only be labels. A column of true and false, or 1 and 0, might be a system's decisions.
@@ -42,6 +43,21 @@ _HEADINGS = {
 
 def is_number(field: str) -> bool:
     return bool(_NUMBER.fullmatch(field))
+
+
+def has_decimal_commas(cells: Collection[str]) -> bool:
+    """Whether some comma cannot be one between thousands, and no number has a point."""
+    commas = [cell for cell in cells if "," in cell]
+    thousands = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+    return not all(map(thousands.fullmatch, commas)) and not any("." in cell for cell in cells)
+
+
+def finite_number(field: str, decimal_comma: bool) -> float | None:
+    try:
+        number = float(field.replace(",", ".") if decimal_comma else field)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in field else None
 
 
 def is_label(field: str) -> bool:
