@@ -18,10 +18,11 @@
 #                               --ubm-iters (4) and --extractor-iters (5)
 #
 # Sweeps.
-#   --alphas LIST               in-domain weights, besides 0.5 and 1 (0.1 0.3 0.7 0.9)
+#   --alphas LIST               in-domain weights, besides 0.5 and 1 (0.1 0.2 0.3 0.7 0.8 0.9)
 #   --cluster-ratios LIST       counts, as multiples of the true one (0.1 0.25 0.5 0.75 0.9 1.5 2 3)
 #   --subset-sizes LIST         speakers out of 3,790, or the same shares (100 200 500 1000 2000)
 #   --draws N                   subsets of each size (5)
+#   --resamples N               of the speakers, for confidence intervals (1000; at least 100)
 #   --systems DIR               the option files that pin the papers' systems (daadapt's conf/)
 #
 # Running.
@@ -31,7 +32,8 @@
 #   --cmd CMD                   a Kaldi-style runner (see cmd.sh)
 #   --config FILE               name=value lines, such as conf/quick.conf
 #
-# The result is EXP_DIR/report/report.html. A rerun redoes only what is out of date.
+# The result is EXP_DIR/report/report.html, beside PDF figures and LaTeX tables. A rerun redoes
+# only what is out of date.
 #
 # Example: run.sh --scale 0.05 --dim 50 --nj 2 exp/small
 
@@ -48,8 +50,8 @@ data='' swb='' sre='' enrol='' test='' trials='' sre10_key='' swb_list='' sre_li
 allow_scp_commands=false from_audio=false
 # shellcheck disable=SC2034  # read by name, in given_options
 scale='' dim='' seed='' preset='' num_gauss='' ivector_dim='' ubm_iters='' extractor_iters=''
-alphas='0.1 0.3 0.7 0.9' cluster_ratios='0.1 0.25 0.5 0.75 0.9 1.5 2 3'
-subset_sizes='100 200 500 1000 2000' draws=5
+alphas='0.1 0.2 0.3 0.7 0.8 0.9' cluster_ratios='0.1 0.25 0.5 0.75 0.9 1.5 2 3'
+subset_sizes='100 200 500 1000 2000' draws=5 resamples=1000
 # shellcheck source=recipes/utils/parse_options.sh
 . "$RECIPES/utils/parse_options.sh"
 (($# <= 1)) || usage_error
@@ -98,8 +100,8 @@ if in_stage 3 "train the out-of-domain and in-domain models"; then
     --whiten=true "${swb_set[@]}" "$first/unadapted.h5"
   # For comparison, daadapt's own defaults.
   step train_default daadapt train-plda "${swb_set[@]}" "$first/default.h5"
-  step adapt_default daadapt adapt "$first/default.h5" "$prepared/all/vectors.ark" \
-    "$first/daadapt-adapt.h5"
+  local_step adapt_default --uses "$prepared/all" sweep/adapt_by_default.py \
+    --experiment garcia-romero "$first/default.h5" "$prepared/all" "$first"/daadapt-adapt.{h5,json}
 fi
 
 if in_stage 4 "cluster the in-domain vectors, once for each system"; then
@@ -124,8 +126,7 @@ if in_stage 5 "adapt and evaluate over cluster counts, alphas and subsets"; then
   jobs=(--job @JOB@ --num-jobs "$nj" --alphas="$alphas")
   local_step models_garcia-romero --uses "$prepared/all" sweep/evaluate_models.py \
     --experiment garcia-romero --supervised "$first/out-of-domain.h5" --alphas="$alphas" \
-    "$prepared/all" "$first/models.json" \
-    "$first"/{unadapted,out-of-domain,in-domain,daadapt-adapt}.h5
+    "$prepared/all" "$first/models.json" "$first"/{unadapted,out-of-domain,in-domain}.h5
   local_step models_dey --uses "${sets[dey]}" sweep/evaluate_models.py --experiment dey \
     "${sets[dey]}" "$exp/dey/models.json" "$exp/dey"/{out-of-domain,in-domain}.h5
   for name in "${clusterers[@]}"; do
@@ -139,16 +140,23 @@ if in_stage 5 "adapt and evaluate over cluster counts, alphas and subsets"; then
   done
   local_step sweep_subsets --nj "$nj" --uses "$prepared/all" sweep/subsets.py "${jobs[@]}" \
     --subset-sizes="$subset_sizes" --draws="$draws" "${confs[garcia-romero]}/score-averaging.conf" \
-    "$first"/{out-of-domain,in-domain}.h5 "$prepared/all" "$first/subsets.split$nj/@JOB@.json"
+    "$first"/{out-of-domain,in-domain,default}.h5 "$prepared/all" \
+    "$first/subsets.split$nj/@JOB@.json"
 fi
 
-if in_stage 6 "write the report"; then
-  results=("$exp"/{garcia-romero,dey}/models.json)
+if in_stage 6 "add confidence intervals, and write the report"; then
+  results=("$exp"/{garcia-romero,dey}/models.json "$first/daadapt-adapt.json")
   for name in "${clusterers[@]}" garcia-romero/subsets; do
     for ((job = 1; job <= nj; job++)); do results+=("$exp/$name.split$nj/$job.json"); done
   done
-  local_step report --uses "$prepared" --uses "$exp/report" report/make_report.py "$prepared" \
-    "$exp/report" "${results[@]}"
+  local_step intervals --uses "$prepared" report/intervals.py --resamples="$resamples" \
+    --dey-data "${sets[dey]}" "$exp" "$exp/points.json" "${results[@]}"
+  warnings=()
+  for file in "$log_dir"/*.warnings; do
+    [[ ! -f $file || $file == */report.warnings ]] || warnings+=("$file")
+  done
+  local_step report --uses "$prepared" --uses "$exp/report" report/make_report.py \
+    "$exp" "$exp/points.json" ${warnings[@]+"${warnings[@]}"}
   echo
   cat -- "$exp/report/summary.txt"
   echo "The report is $exp/report/report.html"

@@ -1,6 +1,7 @@
 """Prints the EER of every system in several finished runs, as a Markdown table."""
 
 import csv
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -29,7 +30,13 @@ def main(runs: tuple[Path, ...]) -> None:
             eers[row["system"], row["labels used"]].append(row["EER %"])
     rule = ["---", "---", *["--:"] * len(runs)]
     for cells in (headings, rule, *([*key, *values] for key, values in eers.items())):
-        click.echo("| " + " | ".join(text.replace("|", r"\|") for text in cells) + " |")
+        click.echo("| " + " | ".join(map(as_markdown, cells)) + " |")
+
+
+def as_markdown(text: str) -> str:
+    """An underscore inside a word means nothing in Markdown, so it stays readable."""
+    marks = r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(marks, r"\\\g<0>", " ".join(text.split()))
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

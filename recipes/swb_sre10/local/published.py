@@ -31,8 +31,9 @@ FINDINGS = {
     2: "score averaging is better than i-vector averaging in both measures",
     3: "the EER changes little with the count, and less still at the best alpha; both "
     "clusterers give about the same EER",
-    4: "within 20% of the true count for 100 to 2,000 speakers, and 23% low for all 3,790",
-    5: "without labels, 85% of the gap is closed and nothing is gained past 1,000 speakers; "
+    4: "the calibration stop is within 20% of the true count for 100 to 2,000 speakers, and 23% "
+    "low for all 3,790",
+    5: "85% of the gap is closed without labels, and nothing is gained past 1,000 speakers; "
     "the cause is the out-of-domain model in clustering, not the stop",
 }
 

@@ -1,7 +1,8 @@
 """What the recipe's stages hand to each other, as JSON."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ FIXED_ALPHA = 0.5  # for the rows that may not look at the evaluation labels
 
 # The cuts of a dendrogram that no stopping rule chose.
 GRID, TRUE_COUNT = "grid", "true-count"
+
+DEFAULT_ADAPT = "daadapt-adapt"  # the system of train-plda and adapt with no options
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,12 @@ class Corpus:
 
     @property
     def label(self) -> str:
-        return f"SIMULATED ({self.source})" if self.simulated else self.source
+        source = " ".join(self.source.split())
+        return f"SIMULATED ({source})" if self.simulated else source
+
+    @property
+    def title(self) -> str:
+        return "Unsupervised PLDA adaptation" + " on SIMULATED data" * self.simulated
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,17 @@ class Point:
     min_dcf_0_01: float | None = None
     min_dcf_0_001: float | None = None
     failure: str = ""
+    # Low and high, for each error rate above and for "eer_change" from the out-of-domain model.
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+
+
+def where(points: Iterable[Point], **wanted: object) -> list[Point]:
+    return [p for p in points if all(getattr(p, name) == value for name, value in wanted.items())]
+
+
+def best(points: Iterable[Point]) -> Point:
+    """The point with the lowest EER; a failed one only if all failed."""
+    return min(points, key=lambda point: inf if point.eer_percent is None else point.eer_percent)
 
 
 def write_record(path: Path, content: Any) -> None:

@@ -1,60 +1,61 @@
 """The report's tables and figures, and how they are written as text."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from io import StringIO
-from math import inf
 from typing import TypeAlias
 
-from records import Corpus, Point
+from records import Corpus
 
 from daadapt.evaluation.report import aligned
 
+# A column NAME has its confidence interval, if any, in the columns "NAME low" and "NAME high".
 Row: TypeAlias = dict[str, str]
+
+TEXT_COLUMNS = ("system", "labels used", "published", "count", "rule")
+LAST_COLUMNS = {"gap closed": 1, "minDCF(0.01)": 2, "minDCF(0.001)": 2, "published": 3}
+FAILED = "failed"
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A table or, with `png`, a figure and the table of what it plots."""
+    """A table or, with `images`, a figure and the table of what it plots."""
 
     name: str  # of its files
     title: str
     note: str
     rows: Sequence[Row]
-    png: bytes | None = None
+    images: Mapping[str, bytes] = field(default_factory=dict)  # by format
 
     @property
     def headings(self) -> list[str]:
-        """Without the columns that are empty throughout."""
-        return [name for name in self.rows[0] if any(row[name] for row in self.rows)]
+        """The columns that a reader sees: not the empty ones, the intervals or the rows' notes."""
+        filled = [name for name in self.rows[0] if any(row[name] for row in self.rows)]
+        shown = [name for name in filled if name != "note" and not name.endswith((" low", " high"))]
+        return sorted(shown, key=lambda name: LAST_COLUMNS.get(name, 0))
 
     def as_tsv(self, corpus: Corpus) -> str:
         """Every line starts with the data's name, so that none can lose the word SIMULATED."""
-        label = " ".join(corpus.label.split())
         text = StringIO()
         writer = csv.DictWriter(text, ["data", *self.rows[0]], delimiter="\t", lineterminator="\n")
         writer.writeheader()
         # The prefix also keeps a spreadsheet from taking the name for a formula.
-        writer.writerows({"data": f"data: {label}", **row} for row in self.rows)
+        writer.writerows({"data": f"data: {corpus.label}", **row} for row in self.rows)
         return text.getvalue()
 
     def as_text(self, corpus: Corpus, headings: Iterable[str] | None = None) -> str:
-        columns = [[name, *(row[name] for row in self.rows)] for name in headings or self.headings]
+        columns = []
+        for name in headings or self.headings:
+            columns.append([name, *(row[name] for row in self.rows)])
+            if any(spans := [interval(row, name) for row in self.rows]):
+                columns.append(["95% interval", *spans])
         return "\n".join([f"{self.title}: {corpus.label}", *map(str.rstrip, aligned(columns))])
 
 
-def where(points: Iterable[Point], **wanted: object) -> list[Point]:
-    return [p for p in points if all(getattr(p, name) == value for name, value in wanted.items())]
-
-
-def best(points: Iterable[Point]) -> Point:
-    """The point with the lowest EER; a failed one only if all failed."""
-    return min(points, key=lambda point: inf if point.eer_percent is None else point.eer_percent)
-
-
-def distinct(points: Iterable[Point], key: Callable[[Point], int | None]) -> list[int]:
-    return sorted({value for value in map(key, points) if value is not None})
+def interval(row: Row, name: str) -> str:
+    low, high = row.get(f"{name} low"), row.get(f"{name} high")
+    return f"[{low}, {high}]" if low else ""
 
 
 def cell(value: float | None, layout: str = "g") -> str:

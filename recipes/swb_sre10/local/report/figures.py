@@ -1,27 +1,49 @@
 """Figures 2 to 5 of Garcia-Romero et al. 2014, each with the table of what it plots."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from statistics import fmean
+from typing import Any
 
+import numpy as np
 import published
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-from records import GRID, TRUE_COUNT, Corpus, Point
+from records import DEFAULT_ADAPT, GRID, TRUE_COUNT, Corpus, Point, best, where
 
-from daadapt.evaluation.plots import rendered
-from report.exhibits import Exhibit, Row, best, cell, distinct, where
+from report.exhibits import FAILED, Exhibit, Row, cell
 from report.tables import LINKAGES
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+# Okabe and Ito's colours, which readers with colour blindness can tell apart. The markers do that
+# in print.
 BLUE, ORANGE, GREEN, RED, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9"
 LINKAGE_STYLES = dict(zip(LINKAGES, [(BLUE, "o"), (RED, "s")], strict=True))
-SUBSET_CURVES = {
+DEFAULT_TITLE, DEFAULT_COLOUR = "daadapt adapt, no options", "#a8427f"
+DEFAULT_CURVE = {DEFAULT_TITLE: (DEFAULT_ADAPT, "", DEFAULT_COLOUR, "*")}
+COUNT_CURVES = {
+    "calibration stop": ("score-averaging", "calibration", BLUE, "o"),
+    "silhouette stop": ("score-averaging", "silhouette", GREEN, "D"),
+} | DEFAULT_CURVE
+EER_CURVES = {
     "supervised": ("supervised", "", RED, "s"),
     "unsupervised, calibration stop": ("score-averaging", "calibration", BLUE, "o"),
     "unsupervised, silhouette stop": ("score-averaging", "silhouette", GREEN, "D"),
     "oracle stop": ("score-averaging", TRUE_COUNT, SKY, "^"),
     "oracle stop, in-domain clustering": ("in-domain-clustering", TRUE_COUNT, ORANGE, "v"),
+} | DEFAULT_CURVE
+# Publishers refuse the Type 3 fonts that matplotlib would embed.
+SETTINGS: Any = {"pdf.fonttype": 42, "font.size": 10, "legend.fontsize": 9, "lines.markersize": 4.5}
+INCHES = (5.6, 4.2)
+LEGENDS = {
+    2: "Purity is the share of utterances from their cluster's main speaker, and fragmentation "
+    "the mean number of clusters a speaker. The star is at daadapt's own number of clusters.",
+    3: "The star is at daadapt's own number of clusters. Bars are 95% confidence intervals, for "
+    "it and for each dashed curve's lowest point.",
+    4: "A point is one random subset, and a line joins the means.",
+    5: "The paper's systems are at the oracle alpha; daadapt starts from its own training. A point "
+    "is the mean over random subsets, and its bar runs from their lowest EER to their highest.",
 }
 
 
@@ -35,94 +57,116 @@ def figures(points: Sequence[Point], corpus: Corpus) -> list[Exhibit]:
         (4, "estimated against true number of speakers", _estimated_counts, by_size),
         (5, "EER against the size of the in-domain set", _eer_by_size, by_size),
     ):
-        figure = Figure(figsize=(8, 5), layout="constrained")
-        rows = draw(figure, drawn)
-        source = "SIMULATED data, not speech" if corpus.simulated else corpus.source[-70:]
-        figure.suptitle(f"{title[0].upper()}{title[1:]}\n{source}", parse_math=False, fontsize=11)
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
-        note = f"The paper, on SRE data: {published.FINDINGS[number]}.{_failures(rows)}"
-        name, image = f"garcia-romero-figure-{number}", rendered(figure, "png")
-        exhibits.append(Exhibit(name, f"Figure {number}: {title}", note, rows, image))
+        with rc_context(SETTINGS):
+            figure = Figure(figsize=INCHES, layout="constrained")
+            rows = draw(figure, drawn)
+            if corpus.simulated:
+                figure.suptitle("SIMULATED data, not speech", fontsize="medium")
+            figure.legend(loc="outside lower center", ncols=2, frameon=False, handlelength=3)
+            images = _images(figure)
+        note = f"{LEGENDS[number]} In the paper, on SRE data, {published.FINDINGS[number]}."
+        name = f"garcia-romero-figure-{number}"
+        exhibits.append(Exhibit(name, f"Figure {number}: {title}", note, rows, images))
     return exhibits
 
 
+def _images(figure: Figure) -> dict[str, bytes]:
+    png, pdf = BytesIO(), BytesIO()
+    figure.savefig(png, format="png", dpi=200)
+    figure.set_layout_engine("none")  # laying out is most of the time, and once is enough
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})  # a rerun is identical
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
 def _cluster_quality(figure: Figure, points: Sequence[Point]) -> list[Row]:
-    left, right = figure.subplots(1, 2)
-    rows = []
-    for system, (colour, marker) in LINKAGE_STYLES.items():
-        cuts = [best(at_count) for at_count in _by_count(points, system)]
-        counts, style = _column(cuts, "clusters"), {"color": colour, "marker": marker}
-        left.plot(counts, _column(cuts, "purity"), label=LINKAGES[system], **style)
-        right.plot(counts, _column(cuts, "fragmentation"), **style)
-        rows += [
-            {
-                "system": LINKAGES[system],
-                "clusters": cell(point.clusters, "d"),
-                "purity": cell(point.purity, ".4f"),
-                "fragmentation": cell(point.fragmentation, ".3f"),
-                "adjusted Rand": cell(point.adjusted_rand, ".4f"),
-            }
-            for point in cuts
-        ]
-    _true_count_line(left, points, "true number of speakers")
-    _true_count_line(right, points, None)
-    _label(left, "Clusters", "Purity")
-    _label(right, "Clusters", "Fragmentation (clusters a speaker)")
-    return rows
+    panels = dict(zip(("purity", "fragmentation"), figure.subplots(1, 2), strict=True))
+    curves = {LINKAGES[system]: list(map(best, _by_count(points, system))) for system in LINKAGES}
+    for name, axes in panels.items():
+        for (title, cuts), (colour, marker) in zip(
+            curves.items(), LINKAGE_STYLES.values(), strict=True
+        ):
+            values = _column(cuts, "clusters"), _column(cuts, name)
+            axes.plot(*values, color=colour, marker=marker, label=title)
+        _default_line(axes, points, name)
+        _true_count_line(axes, points)
+    for line in panels["fragmentation"].lines:
+        line.set_label(None)  # the panels share a legend
+    _label(panels["purity"], "Clusters", "Purity")
+    _label(panels["fragmentation"], "Clusters", "Fragmentation")
+    curves[DEFAULT_TITLE] = where(points, system=DEFAULT_ADAPT)
+    return [
+        {
+            "system": title,
+            "clusters": cell(point.clusters, "d"),
+            "purity": cell(point.purity, ".4f"),
+            "fragmentation": cell(point.fragmentation, ".3f"),
+            "adjusted Rand": cell(point.adjusted_rand, ".4f"),
+        }
+        for title, cuts in curves.items()
+        for point in cuts
+    ]
 
 
 def _eer_by_count(figure: Figure, points: Sequence[Point]) -> list[Row]:
     axes = figure.subplots()
-    rows = []
+    curves = {}
     for system, (colour, marker) in LINKAGE_STYLES.items():
         groups = _by_count(points, system)
         alone = [best(where(group, alpha=1.0) or group) for group in groups]
-        for choice, line, curve in (
-            ("alpha 1", "-", alone),
-            ("oracle alpha", "--", [best(group) for group in groups]),
+        tuned = [best(group) for group in groups]
+        for choice, line, face, curve in (
+            ("alpha 1", "-", colour, alone),
+            ("oracle alpha", "--", "white", tuned),
         ):
-            label = f"{LINKAGES[system]}, {choice}"
+            title = f"{LINKAGES[system]}, {choice}"
+            curves[title] = curve
             values = _column(curve, "clusters"), _column(curve, "eer_percent")
-            axes.plot(*values, line, color=colour, marker=marker, markersize=4, label=label)
-            rows += [
-                {
-                    "system": label,
-                    "clusters": cell(point.clusters, "d"),
-                    "alpha": cell(point.alpha),
-                    "EER %": cell(point.eer_percent, ".2f"),
-                    "note": _note([point]),
-                }
-                for point in curve
-            ]
+            axes.plot(*values, line, color=colour, marker=marker, mfc=face, label=title)
+        _interval_bar(axes, best(tuned), colour)
+    curves[DEFAULT_TITLE] = where(points, system=DEFAULT_ADAPT)
+    _default_line(axes, points, "eer_percent")
+    _interval_bar(axes, curves[DEFAULT_TITLE][0], DEFAULT_COLOUR)
     _gap_lines(axes, points)
-    _true_count_line(axes, points, "true number of speakers")
+    _true_count_line(axes, points)
     _label(axes, "Clusters", "EER (%)")
-    return rows
+    return [
+        {
+            "system": title,
+            "clusters": cell(point.clusters, "d"),
+            "alpha": cell(point.alpha),
+            "EER %": cell(point.eer_percent, ".2f") or FAILED,
+            "note": _note([point]),
+        }
+        for title, curve in curves.items()
+        for point in curve
+    ]
 
 
 def _estimated_counts(figure: Figure, points: Sequence[Point]) -> list[Row]:
     axes = figure.subplots()
     rows = []
-    for rule, colour, marker in (("calibration", BLUE, "o"), ("silhouette", GREEN, "D")):
-        draws = [p for size in _by_size(points, "score-averaging", rule) for p in size]
+    for title, (system, rule, colour, marker) in COUNT_CURVES.items():
+        sizes = _by_size(points, system, rule)
+        draws = [point for size in sizes for point in size]
+        style = _style(title, colour, marker, draws, "clusters")
         values = _column(draws, "speakers"), _column(draws, "clusters")
-        label = _with_failures(f"{rule} stop", [p.clusters is None for p in draws])
-        axes.plot(*values, marker, color=colour, fillstyle="none", label=label)
+        axes.plot(*values, **style, linestyle="none", fillstyle="none")
+        means = [_spread(size, "clusters")[0] for size in sizes]
+        axes.plot([size[0].speakers for size in sizes], means, color=colour, linewidth=1)
         rows += [
             {
-                "rule": rule,
+                "rule": rule or title,
                 "speakers": str(point.speakers),
                 "draw": str(point.draw or "whole set"),
-                "estimate": cell(point.clusters, "d"),
+                "estimate": cell(point.clusters, "d") or (FAILED if point.failure else "none"),
                 "error": cell(point.clusters and point.clusters / point.speakers - 1, "+.0%"),
                 "note": _note([point]) if point.clusters is None else "",
             }
             for point in draws
         ]
-    sizes = distinct(points, lambda point: point.speakers or None)
-    axes.plot(sizes, sizes, "k--", linewidth=1, label="perfect stopping")
-    low, high = ([share * size for size in sizes] for share in (0.8, 1.2))
-    axes.fill_between(sizes, low, high, color="0.88", label="within 20%")
+    truth = np.array(_distinct([point for point in points if point.speakers], "speakers"))
+    axes.plot(truth, truth, "k--", linewidth=1, label="perfect stopping")
+    axes.fill_between(truth, 0.8 * truth, 1.2 * truth, color="0.88", label="within 20%")
     axes.set_yscale("log")
     _label(axes, "Speakers", "Estimated speakers")
     return rows
@@ -131,42 +175,45 @@ def _estimated_counts(figure: Figure, points: Sequence[Point]) -> list[Row]:
 def _eer_by_size(figure: Figure, points: Sequence[Point]) -> list[Row]:
     axes = figure.subplots()
     rows = []
-    for title, (system, cut, colour, marker) in SUBSET_CURVES.items():
+    for title, (system, cut, colour, marker) in EER_CURVES.items():
         sizes = _by_size(points, system, cut)
-        eers = [[p.eer_percent for p in draws if p.eer_percent is not None] for draws in sizes]
-        means = [fmean(values) if values else float("nan") for values in eers]
-        label = _with_failures(title, [bool(p.failure) for draws in sizes for p in draws])
-        axes.plot([d[0].speakers for d in sizes], means, color=colour, marker=marker, label=label)
+        speakers = [draws[0].speakers for draws in sizes]
+        spreads = [_spread(draws, "eer_percent") for draws in sizes]
+        means, lows, highs = np.array(spreads, float).T
+        style = _style(title, colour, marker, [p for draws in sizes for p in draws], "eer_percent")
+        axes.plot(speakers, means, **style)
+        axes.vlines(speakers, lows, highs, color=colour, linewidth=0.8)
         rows += [
             {
-                "system": f"{title}, oracle alpha",
+                "system": title if system == DEFAULT_ADAPT else f"{title}, oracle alpha",
                 "speakers": str(draws[0].speakers),
-                "draws averaged": f"{len(values)} of {len(draws)}",
-                "mean EER %": cell(mean if values else None, ".2f"),
-                "lowest": cell(min(values, default=None), ".2f"),
-                "highest": cell(max(values, default=None), ".2f"),
+                "draws averaged": f"{sum(not point.failure for point in draws)} of {len(draws)}",
+                "mean EER %": cell(mean, ".2f") or FAILED,
+                "lowest": cell(low, ".2f"),
+                "highest": cell(high, ".2f"),
                 "note": _note(draws),
             }
-            for draws, values, mean in zip(sizes, eers, means, strict=True)
+            for draws, (mean, low, high) in zip(sizes, spreads, strict=True)
         ]
     _gap_lines(axes, points)
-    _label(axes, "In-domain speakers", "Mean EER (%) at the oracle alpha")
+    _label(axes, "In-domain speakers", "EER (%)")
     return rows
 
 
 def _by_count(points: Sequence[Point], system: str) -> list[list[Point]]:
     grid = where(points, system=system, cut=GRID)
-    return [where(grid, clusters=count) for count in distinct(grid, lambda point: point.clusters)]
+    return [where(grid, clusters=count) for count in _distinct(grid, "clusters")]
 
 
 def _by_size(points: Sequence[Point], system: str, cut: str) -> list[list[Point]]:
     """For each number of speakers, the best point of each draw."""
     curve = where(points, system=system, cut=cut)
-    sizes = [where(curve, speakers=size) for size in distinct(curve, lambda point: point.speakers)]
-    return [
-        [best(where(size, draw=draw)) for draw in distinct(size, lambda point: point.draw)]
-        for size in sizes
-    ]
+    sizes = [where(curve, speakers=size) for size in _distinct(curve, "speakers")]
+    return [[best(where(size, draw=draw)) for draw in _distinct(size, "draw")] for size in sizes]
+
+
+def _distinct(points: Sequence[Point], name: str) -> list[int]:
+    return sorted({getattr(point, name) for point in points})
 
 
 def _column(points: Sequence[Point], name: str) -> list[float]:
@@ -174,17 +221,39 @@ def _column(points: Sequence[Point], name: str) -> list[float]:
     return [float("nan") if value is None else value for value in values]
 
 
+def _spread(points: Sequence[Point], name: str) -> tuple[Any, Any, Any]:
+    """The mean, lowest and highest of the values that there are, or None for each."""
+    values = [value for point in points if (value := getattr(point, name)) is not None]
+    return (fmean(values), min(values), max(values)) if values else (None, None, None)
+
+
 def _note(points: Sequence[Point]) -> str:
     return next((f"failed: {point.failure}" for point in points if point.failure), "")
 
 
-def _failures(rows: Sequence[Row]) -> str:
-    notes = [note for row in rows if (note := row.get("note"))]
-    return f" Here some points are left out; the last of them {notes[-1]}." if notes else ""
+def _style(
+    title: str, colour: str, marker: str, points: Sequence[Point], name: str
+) -> dict[str, Any]:
+    """How to draw a curve. Its label says how many of its points have no value to draw."""
+    if absent := sum(getattr(point, name) is None for point in points):
+        title += f"\n(no result on {absent} of {len(points)} sets)"
+    size = {"markersize": 9, "zorder": 3} if marker == "*" else {}
+    return {"label": title, "color": colour, "marker": marker, **size}
 
 
-def _with_failures(label: str, failed: Sequence[bool]) -> str:
-    return f"{label} (failed on {sum(failed)} of {len(failed)} sets)" if any(failed) else label
+def _default_line(axes: Axes, points: Sequence[Point], name: str) -> None:
+    """daadapt's adaptation chooses its own count, so it is a level with one point on it."""
+    default = where(points, system=DEFAULT_ADAPT)
+    style = _style(DEFAULT_TITLE, DEFAULT_COLOUR, "*", default, name)
+    axes.plot(_column(default, "clusters"), _column(default, name), **style)
+    if (level := getattr(default[0], name)) is not None:
+        axes.axhline(level, color=DEFAULT_COLOUR)
+
+
+def _interval_bar(axes: Axes, point: Point, colour: str) -> None:
+    if span := point.intervals.get("eer_percent"):
+        count = point.clusters or point.speakers
+        axes.plot([count, count], span, color=colour, marker="_", markersize=7, linewidth=0.8)
 
 
 def _gap_lines(axes: Axes, points: Sequence[Point]) -> None:
@@ -193,15 +262,18 @@ def _gap_lines(axes: Axes, points: Sequence[Point]) -> None:
         axes.axhline(eer, color="0.35", linestyle=line, linewidth=1.2, label=f"{system} PLDA")
 
 
-def _true_count_line(axes: Axes, points: Sequence[Point], label: str | None) -> None:
-    axes.axvline(max(point.speakers for point in points), color="k", linewidth=1, label=label)
+def _true_count_line(axes: Axes, points: Sequence[Point]) -> None:
+    speakers = max(point.speakers for point in points)
+    axes.axvline(speakers, color="k", linewidth=0.8, label="true number of speakers")
 
 
 def _label(axes: Axes, x: str, y: str) -> None:
     axes.set(xscale="log", xlabel=x, ylabel=y)
     axes.grid(color="0.92")
+    axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            is_narrow = axis is axes.xaxis and len(axes.figure.axes) > 1
+            axis.set_major_locator(LogLocator(subs=(1, 3) if is_narrow else (1, 2, 5)))
             axis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axis.set_minor_formatter(NullFormatter())

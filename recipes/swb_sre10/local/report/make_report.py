@@ -1,64 +1,59 @@
-"""Writes the tables, the plots and the HTML report."""
+"""Writes the tables, the figures, the HTML page and the LaTeX document."""
 
 from pathlib import Path
 
 import click
 import published
 from records import Corpus, read_points, read_record
+from sweep.options import PATH
 
 from daadapt.cli.verb import Verb
-from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import open_output
+from report import latex
 from report.figures import figures
 from report.page import page
+from report.remarks import Remarks, failures, guide, warnings
 from report.tables import counts_table, dey_tables, garcia_romero_tables, points_table
 
 SUMMARY_COLUMNS = ("system", "labels used", "clusters", "alpha", "EER %", "gap closed")
-COMMON_INPUTS = ("out_domain/vectors.ark", "all/vectors.ark")
 
 
 @click.command(cls=Verb)
-@click.argument("data", type=click.Path(path_type=Path))
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
-def main(data: Path, folder: Path, results: tuple[Path, ...]) -> None:
-    """Report on the sweeps' RESULTS for the prepared sets under DATA."""
-    corpus = Corpus(**read_record(data / "corpus.json"))
-    # --stage can skip the sweeps, and their results must not appear under other data's name.
-    prepared = max((data / name).stat().st_mtime_ns for name in COMMON_INPUTS)
-    for path in results:
-        if not path.is_file() or path.stat().st_mtime_ns < prepared:
-            raise DaadaptError(
-                f"{path} is missing or older than the data; run the earlier stages, at this --nj"
-            )
-    points = sorted(
-        (point for path in results for point in read_points(path)),
-        key=lambda p: (p.experiment, p.system, p.cut, p.speakers, p.draw, p.clusters, p.alpha),
-    )
+@click.argument("exp", type=PATH)
+@click.argument("gathered", type=PATH)
+@click.argument("warning_files", nargs=-1, type=PATH)
+def main(exp: Path, gathered: Path, warning_files: tuple[Path, ...]) -> None:
+    """Write EXP/report/ from the GATHERED points and the steps' WARNING_FILES."""
+    corpus = Corpus(**read_record(exp / "prepared" / "corpus.json"))
+    points = read_points(gathered)
+    remarks = Remarks(guide(points), failures(points), warnings(warning_files, exp))
     first, second = garcia_romero_tables(points), dey_tables(points, corpus)
     sections = {
         published.GARCIA_ROMERO: [*first, *figures(points, corpus)],
         published.DEY: second,
         "The data": [counts_table(corpus)],
     }
-    summaries = (
-        f"{paper}, {table.as_text(corpus, SUMMARY_COLUMNS)}\n\n"
+    summary = [
+        f"{paper}, {table.as_text(corpus, SUMMARY_COLUMNS)}"
         for paper, tables in (("Garcia-Romero", first), ("Dey", second))
         for table in tables
-    )
-    files = {"report.html": page(corpus, sections).encode()}
-    files["summary.txt"] = "".join(summaries).encode()
-    for exhibit in (
-        *(one for section in sections.values() for one in section),
-        points_table(points),
-    ):
-        files[f"{exhibit.name}.tsv"] = exhibit.as_tsv(corpus).encode()
-        if exhibit.png:
-            files[f"{exhibit.name}.png"] = exhibit.png
-    folder.mkdir(parents=True, exist_ok=True)
+    ]
+    summary += [*remarks.failures, "\n".join(f"WARNING {text}" for text in remarks.warnings)]
+    files: dict[str, str | bytes] = {
+        "report.html": page(corpus, sections, remarks),
+        "report.tex": latex.document(corpus, sections, remarks),
+        "summary.txt": "".join(f"{part}\n\n" for part in summary if part),
+        "points.tsv": points_table(points).as_tsv(corpus),
+    }
+    for exhibit in (one for section in sections.values() for one in section):
+        files |= {f"{exhibit.name}.{suffix}": image for suffix, image in exhibit.images.items()}
+        if not exhibit.images:
+            files[f"{exhibit.name}.tex"] = latex.table(exhibit, corpus)
+        files[f"{exhibit.name}.tsv"] = exhibit.as_tsv(corpus)
+    (exp / "report").mkdir(exist_ok=True)
     for name, content in files.items():
-        with open_output(folder / name) as file:
-            file.write(content)
+        with open_output(exp / "report" / name) as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import published
-from records import FIXED_ALPHA, TRUE_COUNT, Corpus, Point
+from records import DEFAULT_ADAPT, FIXED_ALPHA, TRUE_COUNT, Corpus, Point, best, where
 
-from report.exhibits import Exhibit, Row, best, cell, where
+from report.exhibits import FAILED, Exhibit, Row, cell
 
 LINKAGES = {"score-averaging": "score averaging", "ivector-averaging": "i-vector averaging"}
 DEY_BASELINES = {
@@ -22,6 +22,14 @@ DEY_PROPOSED = {
 ORACLE_ALPHA = "oracle alpha"
 ORACLE_BOTH = "oracle count and alpha"
 TRUE_LABELS = "true speakers"
+NO_ZEROTH = "missing: the in-domain folder has no zeroth.ark"
+# Each interval's column, and its layout.
+INTERVAL_COLUMNS = {
+    "eer_percent": ("EER %", ".2f"),
+    "min_dcf_0_01": ("minDCF(0.01)", ".3f"),
+    "min_dcf_0_001": ("minDCF(0.001)", ".3f"),
+    "eer_change": ("EER change", "+z.2f"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,28 +41,35 @@ class _Experiment:
         alpha = wanted.pop("alpha", None)
         found = [p for p in where(self.points, **wanted) if p.failure or alpha in (None, p.alpha)]
         point = best(found) if found else Point("", "")
-        missing = "missing: the in-domain folder has no zeroth.ark" if not found else ""
-        return {
+        change, gap = (self._eer_change(p) for p in (point, self._model("in-domain")))
+        row = {
             "system": title,
             "labels used": labels or "none",
             "clusters": cell(point.clusters, "d"),
             "alpha": cell(point.alpha),
-            "EER %": cell(point.eer_percent, ".2f") or ("failed" if found else "missing"),
+            "EER %": cell(point.eer_percent, ".2f") or (FAILED if found else "missing"),
             "minDCF(0.01)": cell(point.min_dcf_0_01, ".3f"),
             "minDCF(0.001)": cell(point.min_dcf_0_001, ".3f"),
-            "gap closed": cell(self._gap_closed(point), "z.0%"),
+            "gap closed": cell(change / gap, "z.0%")
+            if change is not None and gap and gap < 0
+            else "",
             "published": paper,
-            "note": f"failed: {point.failure}" if point.failure else missing,
+            "note": f"failed: {point.failure}" if point.failure else NO_ZEROTH * (not found),
+            "EER change": cell(change, "+z.2f"),
         }
+        for name, (heading, layout) in INTERVAL_COLUMNS.items():
+            span = point.intervals.get(name, [None, None])
+            row[f"{heading} low"], row[f"{heading} high"] = (cell(end, layout) for end in span)
+        if point.system == "out-of-domain":
+            row |= {name: "" for name in row if name.startswith("EER change")}
+        return row
 
-    def _gap_closed(self, point: Point) -> float | None:
-        start, goal = (
-            best(where(self.points, system=system)).eer_percent
-            for system in ("out-of-domain", "in-domain")
-        )
-        if start is None or goal is None or point.eer_percent is None or goal >= start:
-            return None
-        return (start - point.eer_percent) / (start - goal)
+    def _model(self, system: str) -> Point:
+        return best(where(self.points, system=system))
+
+    def _eer_change(self, point: Point) -> float | None:
+        start = self._model("out-of-domain").eer_percent
+        return None if start is None or point.eer_percent is None else point.eer_percent - start
 
 
 def counts_table(corpus: Corpus) -> Exhibit:
@@ -99,22 +114,20 @@ def garcia_romero_tables(points: Sequence[Point]) -> list[Exhibit]:
             "score averaging by the in-domain PLDA, true count", both, system="in-domain-clustering"
         ),
         row("supervised adaptation", both, system="supervised"),
-        row("daadapt train-plda and adapt, no options", system="daadapt-adapt"),
+        row("daadapt train-plda and adapt, no options", system=DEFAULT_ADAPT),
     ]
     return [
         Exhibit(
             "garcia-romero-table-1",
             "Table 1: the performance gap",
-            "The gap is the fall in EER from the second row to the third, if there is one. "
-            "The report quotes only "
-            "this paper's running text, which has no values for this table.",
+            "The gap is the fall in EER from the second row to the third, if there is one.",
             gap,
         ),
         Exhibit(
             "garcia-romero-systems",
             "Adapted systems",
-            "What the paper's text reports, with other stops for comparison. The silhouette stop "
-            "and the last row are daadapt's, not the paper's.",
+            "The systems of Garcia-Romero et al. (2014). The silhouette stop is daadapt's, and "
+            "the row with no options uses daadapt's training as well as its adaptation.",
             adapted,
         ),
     ]
@@ -140,6 +153,7 @@ def dey_tables(points: Sequence[Point], corpus: Corpus) -> list[Exhibit]:
     if "male target trials" not in corpus.counts:
         scope = "All speakers and trials, not the paper's male subset: the data has no spk2gender."
     chosen = f"{scope} The paper chose the count and alpha on the trials, as the oracle rows do."
+    absent = "" if where(points, system="ib-zeroth") else f" One system is {NO_ZEROTH}."
     gap = [
         row("out-of-domain PLDA", paper=quoted("out-of-domain"), system="out-of-domain"),
         row("in-domain PLDA", TRUE_LABELS, quoted("in-domain"), system="in-domain"),
@@ -152,13 +166,22 @@ def dey_tables(points: Sequence[Point], corpus: Corpus) -> list[Exhibit]:
             gap,
         ),
         Exhibit("dey-table-2", "Table 2: average linkage", chosen, rows(DEY_BASELINES)),
-        Exhibit("dey-table-3", "Table 3: the information bottleneck", chosen, rows(DEY_PROPOSED)),
+        Exhibit(
+            "dey-table-3",
+            "Table 3: the information bottleneck",
+            chosen + absent,
+            rows(DEY_PROPOSED),
+        ),
     ]
 
 
 def points_table(points: Sequence[Point]) -> Exhibit:
     rows = [
-        {name: value if isinstance(value, str) else cell(value) for name, value in fields.items()}
-        for fields in map(asdict, points)
+        {
+            name: value if isinstance(value, str) else cell(value)
+            for name, value in asdict(point).items()
+            if name != "intervals"
+        }
+        for point in points
     ]
     return Exhibit("points", "Every point", "", rows)

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from records import Point
 
-from daadapt.arrays import Ints
 from daadapt.cluster.stopping import Clustering, Stop
 from daadapt.errors import DaadaptError
-from sweep.testbed import Testbed
+from sweep.testbed import ALL_ROWS, Rows, Testbed
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def adapted_at(
     point: Point,
     clustering: Clustering,
     cuts: Iterable[tuple[int, list[str]]],
-    rows: Ints | slice = slice(None),
+    rows: Rows = ALL_ROWS,
 ) -> Iterator[Point]:
     for count, names in cuts:
         try:

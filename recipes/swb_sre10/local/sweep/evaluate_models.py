@@ -27,10 +27,11 @@ def main(
     alphas: list[float],
 ) -> None:
     """Evaluate each of MODELS, under its file's name, on the trials in the folder DATA."""
+    evaluation = Evaluation.read(data)
     points = []
     for path in models:
-        model, _ = read_model(path)
-        points.append(Evaluation(data, model).measured(Point(experiment, path.stem), model))
+        scores = evaluation.scores(read_model(path)[0])
+        points.append(evaluation.measured(Point(experiment, path.stem), scores))
     if supervised:
         testbed = Testbed(data, read_model(supervised)[0], alphas)
         point = Point(experiment, "supervised", speakers=testbed.num_speakers)

@@ -27,6 +27,7 @@ FEWEST_SPEAKERS = 4
 @click.argument("conf")
 @click.argument("model")
 @click.argument("in_domain_model")
+@click.argument("default_model")
 @click.argument("data", type=PATH)
 @click.argument("results", type=PATH)
 @click.option(
@@ -43,6 +44,7 @@ def main(
     conf: str,
     model: str,
     in_domain_model: str,
+    default_model: str,
     data: Path,
     results: Path,
     subset_sizes: list[int],
@@ -51,10 +53,14 @@ def main(
     job: int,
     num_jobs: int,
 ) -> None:
-    """Adapt MODEL to one job's share of the subsets of DATA, clustered by cluster-ahc's CONF."""
+    """Adapt MODEL to one job's share of the subsets of DATA, clustered by cluster-ahc's CONF.
+
+    IN_DOMAIN_MODEL clusters them too, and DEFAULT_MODEL is adapted with no options.
+    """
     method = read_method(conf, Ahc)
     testbed = Testbed(data, read_model(model)[0], alphas)
     in_domain, _ = read_model(in_domain_model)
+    default, _ = read_model(default_model)
     scale = testbed.num_speakers / COUNTS["in-domain speakers"]
     sizes = {max(round(size * scale), FEWEST_SPEAKERS) for size in subset_sizes}
     subsets = product(sorted(size for size in sizes if size < testbed.num_speakers), range(draws))
@@ -62,19 +68,20 @@ def main(
     points: list[Point] = []
     with progress("subsets", len(share)) as advance:
         for size, draw in share:
-            points += _on_subset(testbed, method, in_domain, size, draw + 1)
+            points += _on_subset(testbed, method, in_domain, default, size, draw + 1)
             advance(1)
     write_points(results, points)
 
 
 def _on_subset(
-    testbed: Testbed, method: Ahc, in_domain: Model, size: int, draw: int
+    testbed: Testbed, method: Ahc, in_domain: Model, default: Model, size: int, draw: int
 ) -> Iterator[Point]:
     speakers = np.random.default_rng((size, draw)).choice(testbed.num_speakers, size, replace=False)
     rows = np.flatnonzero(np.isin(testbed.true_labels, speakers))
     vectors = testbed.vectors.values[rows]
     point = Point("subsets", "supervised", speakers=size, draw=draw)
     yield from testbed.adapted(point, testbed.true_labels[rows], rows)
+    yield testbed.adapted_by_default(point, default, rows)[0]
     for system, model, rules in (
         ("score-averaging", testbed.model, ["calibration", "silhouette"]),
         ("in-domain-clustering", in_domain, []),
