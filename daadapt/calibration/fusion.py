@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from daadapt.arrays import Bools, Floats
+from daadapt.backend.affine import Calibration
 from daadapt.calibration.logistic import fit_features
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import Extent, Record
@@ -30,6 +31,10 @@ class Fusion:
     duration_range: tuple[float, float] | None = None
 
     @classmethod
+    def of(cls, calibration: Calibration, record: Record) -> Self:
+        return cls((calibration.scale,), calibration.offset, (record,))
+
+    @classmethod
     def fit(
         cls,
         scores: Sequence[Floats],
@@ -40,7 +45,7 @@ class Fusion:
         origins: Sequence[Origin | None] = (),
     ) -> Self:
         """By logistic regression. `scores` has an array for each system, all of the same trials."""
-        span = _duration_range(durations, max_duration) if durations else None
+        span = _duration_range(durations, max_duration) if durations is not None else None
         features = _features(scores, durations, span)
         weights, offset = fit_features(features, is_target, prior, len(scores))
         records = tuple(
@@ -53,6 +58,19 @@ class Fusion:
     def is_affine(self) -> bool:
         """Whether it is a plain calibration, of one score."""
         return len(self.weights) == 1
+
+    @property
+    def calibration(self) -> Calibration:
+        """The same map, if it is affine."""
+        (scale,) = self.weights
+        return Calibration(scale, self.offset)
+
+    def formula(self, systems: Sequence[str]) -> str:
+        names = [*systems, *(DURATION_MEASURES if self.duration_range else ())]
+        terms = (
+            f"{weight:+.6g} x {name}" for weight, name in zip(self.weights, names, strict=True)
+        )
+        return f"{' '.join(terms)} {self.offset:+.6g}".removeprefix("+")
 
     def require(self, systems: int, has_durations: bool) -> None:
         """Refuses inputs other than those that it was learned from."""

@@ -65,6 +65,9 @@ class Histogram:
         centres: Floats = (np.arange(len(self.counts)) + self.first + 0.5) * 2.0**self.exponent
         return centres
 
+    def quantiles(self, shares: Floats) -> Floats:
+        return self.centres[np.searchsorted(self.counts.cumsum(), shares * self.total)]
+
     def padded(self, bins: int) -> Histogram:
         """With this many empty bins more on each side."""
         return Histogram(np.pad(self.counts, bins), self.first - bins, self.exponent)

@@ -20,20 +20,30 @@ from daadapt.calibration.histogram import Histogram
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import bayes_threshold
 
-STARTING_SHARES = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
-MOST_STEPS = 150
-FREE_DEGREE = 8  # of the polynomial whose gain over a x^2 + b x measures the misfit
 
-# Log-likelihood gains, in nats over all the scores.
-CHANCE_GAIN = 15.0  # six more parameters gain this much by chance once in 25,000 fits
-DECISIVE_GAIN = 200.0  # with this much gain from the second Gaussian, a real misfit would show
-# A fit to scores that are not quite Gaussian is used only within these limits.
-MOST_TARGET_SHARE = 0.25
-CLEAR_SEPARATION = 4.5  # components this far apart may have any shares
-MOST_MISFIT = 0.1  # as a share of what the second Gaussian gains
-# Rare targets gain little, so even a slight misfit of the non-targets is large beside that.
-RARE_SHARE, RARE_SEPARATION, MOST_MISFIT_IF_RARE = 0.01, 3.5, 0.6
-FEWEST_IN_A_CLASS = 10
+class Mixture:
+    """How the fit is sought, and when it is believed. Gains are in nats, over all the scores."""
+
+    starting_shares = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
+    most_steps = 150
+    free_degree = 8  # of the polynomial whose gain over a x^2 + b x measures the misfit
+    chance_gain = 15.0  # six more parameters gain this much by chance once in 25,000 fits
+    decisive_gain = 200.0  # with this much gain from the second Gaussian, a real misfit would show
+    fewest_in_a_class = 10
+
+    # A fit to scores that are not quite Gaussian is used only within these limits.
+    most_target_share = 0.25
+    clear_separation = 4.5  # components this far apart may have any shares
+    most_misfit = 0.1  # as a share of what the second Gaussian gains
+    # Rare targets gain little, so even a slight misfit of the non-targets is large beside that.
+    rare_share = 0.01
+    rare_separation = 3.5
+    most_misfit_if_rare = 0.6
+
+    # A map that is kept must also pass `require_speakers`.
+    most_misfit_a_target = 0.25  # copies and segments gave 0.57 and more, clean sets under 0.06
+    least_indecisive_separation = 3.0  # sets without targets gave about 2
+    fewest_speakers = 5  # fewer are more often genders or channels
 
 
 class DegenerateFitError(DaadaptError):
@@ -45,7 +55,18 @@ class MixtureFit:
     calibration: Calibration
     target_share: float
     separation: float  # d': the distance between the two means, in standard deviations
-    is_gaussian: bool  # the scores depart from the fit by no more than chance
+    gain: float  # of two Gaussians over one, in nats
+    misfit: float  # what a freer shape gains beyond chance, in nats a target
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.misfit == 0
+
+    def __str__(self) -> str:
+        return (
+            f"the best two-Gaussian fit calls {self.target_share:.2%} of the scores targets, "
+            f"{self.separation:.1f} deviations above the rest"
+        )
 
 
 class _State(NamedTuple):
@@ -57,7 +78,7 @@ class _State(NamedTuple):
 
 def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
     """The best fit from several starts. DegenerateFitError gives the cause if it is of no use."""
-    if (distinct := np.count_nonzero(histogram.counts)) <= FREE_DEGREE + 2:
+    if (distinct := np.count_nonzero(histogram.counts)) <= Mixture.free_degree + 2:
         raise DegenerateFitError(
             f"the {histogram.total} scores are constant or nearly so ({distinct} distinct values), "
             "which two Gaussians cannot describe"
@@ -70,10 +91,13 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
     x = (centres - mean) / deviation
 
     basis = np.array([x, x * x])
-    starts = [_start(x, counts, share) for share in STARTING_SHARES]
+    starts = [_start(x, counts, share) for share in Mixture.starting_shares]
     peaks = [_climb(x, counts, basis, start) for start in starts]
     best = max(peaks, key=lambda s: s.log_likelihood)
-    polynomials = np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, len(x)), FREE_DEGREE).T[3:]
+    every_degree = np.polynomial.chebyshev.chebvander(
+        np.linspace(-1, 1, len(x)), Mixture.free_degree
+    )
+    polynomials = every_degree.T[3:]  # the basis already reaches degree 2
     start = np.pad(best.parameters, (0, len(polynomials)))
     free = _climb(x, counts, np.vstack([basis, polynomials]), start)
     single = _state(x, counts, basis, np.array([0, 0, 0, -0.5]))
@@ -84,12 +108,12 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
     share = float(best.mass @ best.posterior)
     if slope < 0:  # the same mixture with the components' names swapped
         slope, intercept, share = -slope, -intercept, 1 - share
-    if gain < CHANCE_GAIN or curvature >= 0:
+    if gain < Mixture.chance_gain or curvature >= 0:
         raise DegenerateFitError(
             f"two Gaussians describe the {histogram.total} scores no better than one, so there are "
             "no targets, or too few to stand out"
         )
-    if min(share, 1 - share) * histogram.total < FEWEST_IN_A_CLASS:
+    if min(share, 1 - share) * histogram.total < Mixture.fewest_in_a_class:
         raise DegenerateFitError(
             f"one of the two Gaussians holds only a few outliers among the {histogram.total} scores"
         )
@@ -98,34 +122,45 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
         Calibration(scale, float(intercept + bayes_threshold(share) - scale * mean)),
         share,
         separation=float(slope / np.sqrt(-2 * curvature)),
-        is_gaussian=misfit < CHANCE_GAIN,
+        gain=gain,
+        misfit=max(misfit - Mixture.chance_gain, 0) / (share * histogram.total),
     )
-    if not fit.is_gaussian or gain < DECISIVE_GAIN:
-        _check_shape(fit, (misfit - CHANCE_GAIN) / gain)
+    if not fit.is_gaussian or gain < Mixture.decisive_gain:
+        _check_shape(fit, (misfit - Mixture.chance_gain) / gain)
     return fit
 
 
+def require_speakers(fit: MixtureFit, scores: int, utterances: int) -> None:
+    """Refuses a fit whose upper Gaussian is likely something other than a speaker's utterances."""
+    speaker_size = 1 + 2 * fit.target_share * scores / utterances
+    if utterances / speaker_size < Mixture.fewest_speakers:
+        cause = "that would be a few groups, such as genders, and not speakers"
+    elif fit.misfit > Mixture.most_misfit_a_target:
+        cause = "their shape suggests copies, or segments of one recording, and not speakers"
+    elif fit.gain < Mixture.decisive_gain and fit.separation < Mixture.least_indecisive_separation:
+        cause = "so few scores cannot tell that from a skew of the non-targets"
+    else:
+        return
+    raise DegenerateFitError(f"{fit}, but {cause}")
+
+
 def _check_shape(fit: MixtureFit, relative_misfit: float) -> None:
-    found = (
-        f"the best two-Gaussian fit calls {fit.target_share:.1%} of the scores targets, "
-        f"{fit.separation:.1f} deviations above the rest"
-    )
-    if fit.target_share > MOST_TARGET_SHARE and fit.separation < CLEAR_SEPARATION:
+    if fit.target_share > Mixture.most_target_share and fit.separation < Mixture.clear_separation:
         raise DegenerateFitError(
-            f"{found}: it models the non-targets' skew, or groups such as genders, not speakers"
+            f"{fit}: it models the non-targets' skew, or groups such as genders, not speakers"
         )
-    are_rare = fit.target_share < RARE_SHARE and fit.separation > RARE_SEPARATION
-    if relative_misfit > (MOST_MISFIT_IF_RARE if are_rare else MOST_MISFIT):
+    are_rare = fit.target_share < Mixture.rare_share and fit.separation > Mixture.rare_separation
+    if relative_misfit > (Mixture.most_misfit_if_rare if are_rare else Mixture.most_misfit):
         raise DegenerateFitError(
-            f"{found}, but the scores are too skewed or heavy-tailed for it: a freer shape gains "
+            f"{fit}, but the scores are too skewed or heavy-tailed for it: a freer shape gains "
             f"{relative_misfit:.0%} as much again as the second Gaussian did"
         )
 
 
 def _start(x: Floats, counts: Floats, share: float) -> Floats:
     """The parameters if the highest `share` of the standardised scores were the targets."""
-    above = np.diff(np.maximum(np.cumsum(counts) / counts.sum() - (1 - share), 0), prepend=0)
-    high = above @ x / share
+    targets_so_far = np.maximum(np.cumsum(counts) / counts.sum() - (1 - share), 0)
+    high = np.diff(targets_so_far, prepend=0) @ x / share
     low = -high * share / (1 - share)
     variance = max(1 - share * high**2 - (1 - share) * low**2, 1e-6)
     slope = (high - low) / variance
@@ -161,7 +196,7 @@ def _climb(x: Floats, counts: Floats, basis: Floats, start: Floats) -> _State:
         matrix: Floats = counts.sum() * (slopes(state) * state.mass) @ slopes(state).T
         return matrix
 
-    options: Any = {"maxiter": MOST_STEPS}
+    options: Any = {"maxiter": Mixture.most_steps}
     peak = minimize(
         loss_and_gradient, start, method="trust-exact", jac=True, hess=information, options=options
     )

@@ -14,10 +14,9 @@ from daadapt.calibration.logistic import ScoreClass, fit_classes
 from daadapt.errors import DaadaptError
 
 BINS = 1024
-ROUNDS = 6
+ROUNDS = 1
 FEWEST_CLUSTERS = 5  # fewer are more often genders or channels than speakers
 FEWEST_PAIRS = 50
-LEAST_SINGULAR_SHARE = 1e-3
 
 
 def fit_pseudo_speakers(
@@ -58,22 +57,6 @@ def fit_pseudo_speakers(
         membership = others * np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         membership /= membership.sum(axis=1, keepdims=True)
     return fit(membership, prior)
-
-
-def implied_points(scores: Floats, rows: Ints) -> Floats:
-    """Coordinates for all utterances, whose products are about the scores less their means.
-
-    `scores` holds the utterances `rows` against all. A row's best other product stands for its
-    own, since the diagonal may hold no scores.
-    """
-    is_pair = rows[:, None] != np.arange(scores.shape[1])
-    products = scores - scores.mean(axis=0, where=is_pair, dtype=float)
-    products -= products.mean(axis=1, keepdims=True, where=is_pair)
-    products[~is_pair] = products.max(axis=1, where=is_pair, initial=0)
-    squares, axes = np.linalg.eigh(products @ products.T)  # the singular values, squared
-    kept = squares > LEAST_SINGULAR_SHARE**2 * squares[-1]
-    points: Floats = products.T @ (axes[:, kept] / squares[kept] ** 0.25)
-    return points.astype(np.float32)
 
 
 def _correlation_within_clusters(

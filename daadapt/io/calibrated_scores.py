@@ -13,17 +13,21 @@ from daadapt.calibration.record import CheckedCalibration
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.calibrations import as_calibration, read_fusion, read_origin
 from daadapt.io.ids import rows_of
-from daadapt.io.labels import read_values
+from daadapt.io.labels import read_numbers
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.roles import Naming
 from daadapt.io.trials import Trials, read_scores, scores_for
 
 Scored: TypeAlias = list[ScoreMatrix] | tuple[Trials, Floats]
 
 
 def read_calibrated(
-    calibration_name: Name, sources: Sequence[Source], duration_tables: Sequence[str] = ()
+    calibration_name: Name,
+    sources: Sequence[Source],
+    duration_tables: Sequence[str] = (),
+    columns: Sequence[Naming] = (),
 ) -> tuple[Scored, Origin | None]:
     """The LLRs, and their origin if it is known. A fusion takes the first source's trials."""
     fusion, name = read_fusion(calibration_name), str(calibration_name)
@@ -33,9 +37,9 @@ def read_calibrated(
     origins = [read_origin(source) for source in sources]
     if fusion.is_affine:
         calibration = as_calibration(fusion, name, origins[0])
-        return _mapped(first, calibration), origins[0] and origins[0].after(calibration)
-    trials, first_scores = read_scores(first)
-    scores = [first_scores, *(scores_for(trials, source, first) for source in others)]
+        return _mapped(first, calibration, columns), origins[0] and origins[0].after(calibration)
+    trials, first_scores = read_scores(first, columns)
+    scores = [first_scores, *(scores_for(trials, source, first, columns) for source in others)]
     durations = read_durations(duration_tables, trials, first)
     with blaming(name):
         return (trials, fusion(scores, durations, origins)), None
@@ -45,11 +49,12 @@ def read_durations(tables: Sequence[str], trials: Trials, trials_name: Name) -> 
     """Each trial's two durations, from tables that together hold both sides' ids."""
     if not tables:
         return None
+    trials.require_ids(trials_name)
     seconds: dict[str, float] = {}
     for table in tables:
-        for utterance, text in read_values(table).items():
-            if not 0 < (duration := _number(text)) < np.inf:
-                raise DaadaptError(f"{table}: {utterance!r} has {text!r}, which is no duration")
+        for utterance, duration in read_numbers(table).items():
+            if duration <= 0:
+                raise DaadaptError(f"{table}: the duration of {utterance!r} is not positive")
             if seconds.setdefault(utterance, duration) != duration:
                 raise DaadaptError(
                     f"{table}: an earlier table gives {utterance!r} another duration"
@@ -62,16 +67,9 @@ def read_durations(tables: Sequence[str], trials: Trials, trials_name: Name) -> 
     return enrol[trials.enrol], test[trials.test]
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
-
-
-def _mapped(source: Source, calibration: CheckedCalibration) -> Scored:
-    if not is_matrix_file(source):
-        trials, scores = read_scores(source)
+def _mapped(source: Source, calibration: CheckedCalibration, columns: Sequence[Naming]) -> Scored:
+    if columns or not is_matrix_file(source):
+        trials, scores = read_scores(source, columns)
         return trials, calibration(scores)
 
     def mapped(matrix: ScoreMatrix) -> ScoreMatrix:

@@ -71,8 +71,8 @@ def write_calibration(
 def write_fusion(name: Name, fusion: Fusion, notes: Mapping[str, Any]) -> None:
     count = len(fusion.records)
     if fusion.is_affine:
-        calibration, record = Calibration(fusion.weights[0], fusion.offset), fusion.records[0]
-        write_calibration(name, calibration, notes, record.origin, record.extent)
+        (record,) = fusion.records
+        write_calibration(name, fusion.calibration, notes, record.origin, record.extent)
         return
     systems = [
         {"weight": weight, **_record_fields(record)}

@@ -84,27 +84,29 @@ def test_pseudo_speakers_depend_on_neither_ids_nor_order(run, rng, tmp_path):
         write_matrix(tmp_path / "m.h5", ids[rows].tolist(), ids[columns].tolist(), [block])
         results.append(learned(run, tmp_path / "m.h5"))
     assert [result.pop("method") for result in results] == ["pseudo-speakers"] * 2
-    assert results[1] == pytest.approx(results[0], rel=1e-3)
+    for field in ("scale", "offset"):
+        assert results[1][field] == pytest.approx(results[0][field], rel=1e-3)
 
 
-def test_a_large_matrix_is_sampled(run, fails, rng, tmp_path, monkeypatch):
+def test_a_large_matrix_is_sampled(run, rng, tmp_path, monkeypatch):
     ids = [f"u{n}" for n in range(300)]
     write_matrix(tmp_path / "m.h5", ids, ids, [skewed_matrix(rng)])
     whole = learned(run, tmp_path / "m.h5")
-    monkeypatch.setattr("daadapt.cluster.self_calibration.MOST_CLUSTERED", 200)
-    assert learned(run, tmp_path / "m.h5")["scale"] == pytest.approx(whole["scale"], rel=0.2)
-    monkeypatch.setattr("daadapt.cluster.self_calibration.MOST_CLUSTERED", 50)
-    assert "at most 200" in fails("calibrate", tmp_path / "m.h5", "-")
+    monkeypatch.setattr("daadapt.adapt.self_calibration.MOST_COLUMNS", 200)
+    monkeypatch.setattr("daadapt.adapt.self_calibration.MOST_ROWS", 150)
+    sampled = learned(run, tmp_path / "m.h5")
+    assert sampled["scale"] != whole["scale"]
+    assert sampled["scale"] == pytest.approx(whole["scale"], rel=0.2)
 
 
-@pytest.mark.parametrize(("self_score", "cause"), [(0, "seems to recur"), (900, "too little")])
-def test_pseudo_speakers_need_speakers_that_recur(run, fails, rng, tmp_path, self_score, cause):
+@pytest.mark.parametrize("self_score", [0, 900])
+def test_pseudo_speakers_need_speakers_that_recur(run, fails, rng, tmp_path, self_score):
     ids, vectors = [f"u{n}" for n in range(300)], rng.standard_normal((300, 20))
     strangers = -np.square(vectors[:, None] - vectors).sum(axis=2)
     for name, scores in [("strangers.h5", strangers), ("speakers.h5", skewed_matrix(rng))]:
         np.fill_diagonal(scores, self_score)
         write_matrix(tmp_path / name, ids, ids, [scores])
-    assert cause in fails("calibrate", tmp_path / "strangers.h5", "-")
+    assert "several" in fails("calibrate", tmp_path / "strangers.h5", "-")
     assert learned(run, tmp_path / "speakers.h5")["method"] == "pseudo-speakers"
 
 
@@ -124,6 +126,12 @@ def test_constant_scores_are_refused_and_nothing_is_written(fails, tmp_path):
         (["--method=tied-gaussians", "--key=k"], "--key does not apply"),
         (["--prior=0.1"], "--prior does not apply"),
         (["--method=pseudo-speakers"], "square matrix"),
+        (["other.scores"], "several SCORES needs --key"),
+        (["--key=k", "--model=cosine", "other.scores"], "--model does not apply"),
+        (["--durations=d"], "--durations does not apply"),
+        (["--key=k", "--max-duration=5"], "--max-duration does not apply"),
+        (["--cohort=c"], "--cohort does not apply"),
+        (["--model=cosine", "--cohort-top=5"], "--cohort-top does not apply"),
     ],
 )
 def test_options_that_do_not_fit_are_errors(fails, listed, options, complaint):
@@ -160,6 +168,10 @@ def test_a_file_written_by_hand_is_read(tmp_path, encoding):
         ('{"scale": true, "offset": 0}', "scale"),
         ('{"scale": -1, "offset": 0}', "positive"),
         ('{"format_version": 3}', "newer"),
+        ('{"format_version": 2, "offset": 0, "systems": []}', "fuses nothing"),
+        ('{"format_version": 2, "offset": 0, "systems": [1, 2]}', "not a JSON calibration"),
+        ('{"scale": 1, "offset": 0, "score_origin": {"model": "a"}}', "not a JSON calibration"),
+        ('{"scale": 1, "offset": 0, "score_extent": {"low": 1}}', "high"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, text, complaint):

@@ -1,0 +1,164 @@
+"""Calibration without labels, of any system's scores: `adapt`'s pseudo-speakers are the key."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daadapt.adapt.auto import adaptation
+from daadapt.arrays import Floats, Ints, distinct
+from daadapt.backend.affine import Calibration
+from daadapt.backend.model import Model
+from daadapt.backend.normalisation import CohortStats, normalise_trials
+from daadapt.backend.scorer import score_blocks
+from daadapt.backend.sides import Side
+from daadapt.calibration import DegenerateFitError, Histogram, MixtureFit, fit_tied_gaussians
+from daadapt.calibration.mixture import Mixture, require_speakers
+from daadapt.calibration.origin import Origin
+from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
+from daadapt.calibration.record import Extent
+from daadapt.calibration.square import (
+    PairScores,
+    Recovery,
+    SquareScores,
+    implied_points,
+    is_own_cohort,
+)
+from daadapt.errors import DaadaptError
+from daadapt.order import value_keys, value_order
+
+log = logging.getLogger(__name__)
+
+MOST_COLUMNS = 4000
+MOST_ROWS = 1000
+COHORT_FOLDS = 10
+REMEDY = (
+    "give --key, or in-domain vectors and --model, or the matrix of one in-domain set against "
+    "itself"
+)
+
+
+@dataclass(frozen=True)
+class Learned:
+    calibration: Calibration
+    extent: Extent | None
+    notes: dict[str, Any]
+
+
+def calibrate_vectors(
+    model: Model,
+    vectors: Floats,
+    cohort: Floats | None = None,
+    cohort_top: int | None = None,
+    prior: float = 0.5,
+) -> Learned:
+    """The map for this model's scores, after any S-norm, on vectors like these."""
+    vectors = vectors[value_order(vectors)]
+    labels = _pseudo_speakers(model, vectors)
+
+    def score(rows: Ints, columns: Ints) -> Floats:
+        side = Side.of(model, vectors, rows=columns)
+        scores = np.concatenate(list(score_blocks(model, side[: len(rows)], side)))
+        if cohort is None:
+            return scores
+        in_cohort = _labels_by_value(cohort, vectors, labels)
+        stats = _foreign_stats(side, labels[columns], Side.of(model, cohort), in_cohort, cohort_top)
+        places = np.arange(len(columns))
+        return normalise_trials(scores, stats, stats, places[: len(rows), None], places)
+
+    return _from_pseudo_speakers(labels, score, prior)
+
+
+def calibrate_scores(
+    pairs: PairScores, method: str = "auto", prior: float = 0.5, origin: Origin | None = None
+) -> Learned:
+    """By tied Gaussians or, where a square matrix has another shape, by pseudo-speakers."""
+    can_cluster = pairs.square is not None and method != "tied-gaussians"
+    if method != "pseudo-speakers":
+        histogram = Histogram.of(pairs.blocks)
+        try:
+            fit = fit_tied_gaussians(histogram)
+            require_speakers(fit, histogram.total, pairs.utterances)
+        except DegenerateFitError as error:
+            if not can_cluster:
+                remedy = "use --method pseudo-speakers" if pairs.square else REMEDY
+                raise DaadaptError(f"degenerate fit: {error}; {remedy}") from error
+            log.debug("%s; using pseudo-speakers instead", error)
+        else:
+            if fit.is_gaussian or not can_cluster:
+                return _from_mixture(fit, histogram)
+    if pairs.square is None:
+        raise DaadaptError(f"this is not a square matrix of a set against itself; {REMEDY}")
+    return _from_square(pairs.square, prior, origin)
+
+
+def _from_mixture(fit: MixtureFit, histogram: Histogram) -> Learned:
+    log.info("%s", fit)
+    if fit.target_share > Mixture.most_target_share:
+        log.warning("the map is right only if about that many of these pairs are targets")
+    notes = {"target_share": fit.target_share, "separation": fit.separation}
+    extent = Extent.of(histogram.quantiles(np.linspace(0, 1, min(histogram.total, 1000))))
+    return Learned(fit.calibration, extent, {"method": "tied-gaussians", **notes})
+
+
+def _from_square(square: SquareScores, prior: float, origin: Origin | None) -> Learned:
+    order = square.shuffled()
+    sample = square.part(order[: Recovery.landmarks], order)
+    if not np.ptp(sample):
+        raise DaadaptError("the scores are constant; check the step that made them")
+    if (not origin or origin.cohort_top) and is_own_cohort(sample):
+        raise DaadaptError(
+            "the set seems to be its own cohort, so its scores are far lower than new speakers' "
+            "will be; give its vectors instead, with --model, --cohort and --cohort-top"
+        )
+    labels = _pseudo_speakers(Model.cosine(), implied_points(sample))
+    return _from_pseudo_speakers(
+        labels, lambda rows, columns: square.part(order[rows], order[columns]), prior
+    )
+
+
+def _pseudo_speakers(model: Model, vectors: Floats) -> Ints:
+    return adaptation(model, vectors).labels
+
+
+def _from_pseudo_speakers(
+    labels: Ints, score: Callable[[Ints, Ints], Floats], prior: float
+) -> Learned:
+    """`labels` are of utterances in a random order. `score`'s rows are its first columns."""
+    columns = _whole_clusters(labels)
+    scores = score(columns[:MOST_ROWS], columns)
+    _, numbers = np.unique(labels[columns], return_inverse=True)
+    calibration = fit_pseudo_speakers(scores, np.arange(len(scores)), numbers, prior)
+    count = len(distinct(labels[labels >= 0]))
+    notes = {"method": "pseudo-speakers", "prior": prior, "clusters": count}
+    return Learned(calibration, Extent.of(scores[~np.eye(*scores.shape, dtype=bool)]), notes)
+
+
+def _whole_clusters(labels: Ints) -> Ints:
+    """A bounded number of rows. A sample of single rows would leave no speaker two."""
+    placed = np.flatnonzero(labels >= 0)
+    _, firsts, numbers = np.unique(labels[placed], return_index=True, return_inverse=True)
+    by_cluster = np.argsort(firsts[numbers], kind="stable")
+    return np.sort(placed[by_cluster[:MOST_COLUMNS]])
+
+
+def _labels_by_value(wanted: Floats, vectors: Floats, labels: Ints) -> Ints:
+    """The label of each wanted row that is among the vectors, and else -1."""
+    known = dict(zip(value_keys(vectors).tolist(), labels.tolist(), strict=True))
+    return np.array([known.get(key, -1) for key in value_keys(wanted).tolist()])
+
+
+def _foreign_stats(
+    side: Side, labels: Ints, cohort: Side, cohort_labels: Ints, top: int | None
+) -> CohortStats:
+    """Cohort statistics without each row's own speaker, whom a new speaker's cohort lacks too."""
+    mean, deviation = np.empty((2, len(side)))
+    for fold in distinct(labels % COHORT_FOLDS):
+        rows = np.flatnonzero(labels % COHORT_FOLDS == fold)
+        others = np.flatnonzero((cohort_labels < 0) | (cohort_labels % COHORT_FOLDS != fold))
+        share = top and max(round(top * len(others) / len(cohort)), 2)
+        stats = CohortStats.of(side.model, side[rows], cohort[others], share)
+        mean[rows], deviation[rows] = stats.mean, stats.deviation
+    return CohortStats(mean, deviation)

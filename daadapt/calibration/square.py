@@ -1,0 +1,87 @@
+"""One set's scores against itself, read a block at a time, and the points that they imply."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from daadapt.arrays import Floats, Ints, numbered
+from daadapt.order import value_order
+
+
+class Recovery:
+    """The limits of `implied_points`."""
+
+    landmarks = 512
+    most_dimensions = 64
+    least_singular_share = 1e-3
+
+
+class OwnCohort:
+    """The limits of `is_own_cohort`."""
+
+    root_mean_square = (0.85, 1.12)
+    most_top_share = 1 / 3  # a wider top holds mostly other speakers, and does little harm
+
+
+@dataclass(frozen=True)
+class SquareScores:
+    """Blocks of rows, and the column of each row's utterance."""
+
+    blocks: Callable[[], Iterable[Floats]]
+    own_columns: Ints
+
+    def __len__(self) -> int:
+        return len(self.own_columns)
+
+    def shuffled(self) -> Ints:
+        """The utterances in a pseudo-random order that their scores decide."""
+        return value_order(np.concatenate([b.mean(axis=1, dtype=float) for b in self.blocks()]))
+
+    def part(self, rows: Ints, columns: Ints) -> Floats:
+        """The scores of these utterances against those."""
+        scores = np.empty((len(rows), len(columns)), np.float32)
+        for place, block in numbered(self.blocks()):
+            inside = (rows >= place.start) & (rows < place.stop)
+            scores[inside] = block[rows[inside] - place.start][:, self.own_columns[columns]]
+        return scores
+
+
+@dataclass(frozen=True)
+class PairScores:
+    """Blocks of scores between different utterances, and their matrix if it is one set's."""
+
+    blocks: Iterable[Floats]
+    utterances: int
+    square: SquareScores | None = None
+
+
+def implied_points(scores: Floats) -> Floats:
+    """Coordinates for all utterances, whose products are about the scores less their means.
+
+    `scores` holds the first utterances against all. A row's best other product stands for its
+    own, since the diagonal may hold no scores.
+    """
+    is_pair = ~np.eye(*scores.shape, dtype=bool)
+    products = scores - scores.mean(axis=0, where=is_pair, dtype=float)
+    products -= products.mean(axis=1, keepdims=True, where=is_pair)
+    products[~is_pair] = products.max(axis=1, where=is_pair, initial=0)
+    squares, axes = np.linalg.eigh(products @ products.T)  # the singular values, squared
+    widest = np.argsort(-squares)[: Recovery.most_dimensions]
+    kept = widest[squares[widest] > Recovery.least_singular_share**2 * squares[-1]]
+    points: Floats = products.T @ (axes[:, kept] / squares[kept] ** 0.25)
+    return points.astype(np.float32)
+
+
+def is_own_cohort(scores: Floats) -> bool:
+    """Whether these whole rows had adaptive S-norm, with the columns' utterances as the cohort.
+
+    That leaves the top scores of each row with a mean of 0 and a variance of 1. With another
+    cohort, the row's own speaker would stand out and widen them.
+    """
+    descending = -np.sort(-scores, axis=1)
+    top = np.maximum((descending.cumsum(axis=1) > 0).sum(axis=1), 1)
+    squares = np.square(descending).cumsum(axis=1)[np.arange(len(top)), top - 1]
+    low, high = OwnCohort.root_mean_square
+    is_narrow = np.median(top) < OwnCohort.most_top_share * scores.shape[1]
+    return bool(is_narrow and low < np.sqrt(np.median(squares / top)) < high)
