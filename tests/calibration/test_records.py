@@ -29,9 +29,10 @@ def test_an_origin_ignores_notes_formats_and_the_cohorts_order(run, rng, world, 
     model = model.uncalibrated()
     Backend(model).save(tmp_path / "m.h5")
     run("convert", "--format=kaldi", "--binary=false", tmp_path / "m.h5", tmp_path / "kaldi")
+    run("convert", tmp_path / "kaldi", tmp_path / "back.h5")
     rounded = rng.permutation(cohort).astype(np.float16).astype(np.float32)
     origin = stored(Origin.of(model, cohort))
-    for same in (replace(model, notes={}), Backend.load(tmp_path / "kaldi").model):
+    for same in (replace(model, notes={}), Backend.load(tmp_path / "back.h5").model):
         assert origin.difference(Origin.of(same, rounded, cohort_top=len(cohort))) is None
 
 
