@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -16,84 +15,14 @@ from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import create_table, open_table, parse_source
-from daadapt.io.text.lines import Row, line_error, read_rows
-from daadapt.io.text.words import finite_number, has_decimal_commas, plain_heading
+from daadapt.io.text.lines import Row, read_rows
+from daadapt.io.text.pairs import GROUP_HEADINGS, NUMBER_HEADINGS, SPEAKER_HEADINGS, Pairs, pairs_of
+from daadapt.io.text.words import finite_number, has_decimal_commas
 
 log = logging.getLogger(__name__)
 
-# Headings, from the surest down, in lower case without punctuation.
-_UTTERANCES = [
-    r"(utt(erance)?|seg(ment)?)s?(ids?)?",
-    r"ids?|key",
-    r"(file(name)?|path|wav|audio)(id)?",
-]
-_SPEAKERS = [r"(spk|speaker|subject|model|cluster|label|client|reco(rding)?)s?(id)?"]
-_GROUPS = [
-    r"(group|domain|condition|channel|session|uniq|lang(uage)?|gender|sex|value)(id)?",
-    *_SPEAKERS,
-]
-_NUMBERS = [r"count|num\w+|dur(ation)?s?|length|seconds|snr|prob(ability)?|confidence|value"]
 _BINARY_COUNT = re.compile(rb"\s*(\S{1,%d}) \0B\x04(.{4})" % MAX_ID_BYTES, re.DOTALL)
 _LINES_PER_WRITE = 1 << 16
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    """Each field after the first of its line, paired with that first field."""
-
-    name: str
-    heads: list[str]
-    tails: list[str]
-    lines: Ints
-    layout: bool | None = None  # whether the heads are utterances, if the file says
-
-    def error(self, pair: int, problem: str) -> DaadaptError:
-        return line_error(self.name, self.lines[pair], problem)
-
-    def require_two_columns(self, layout: str) -> None:
-        if len(wide := np.flatnonzero(np.diff(self.lines) == 0)):
-            raise self.error(wide[0], f"more than two fields; each line must be `{layout}`")
-
-    def heads_are_utterances(self, known: Collection[str] | None) -> bool | None:
-        """True for utt2spk, False for spk2utt, and None if nothing tells them apart."""
-        heads, tails = set(self.heads), set(self.tails)
-        if known is not None:
-            lead = len(heads.intersection(known)) - len(tails.intersection(known))
-            if lead:
-                return lead > 0
-        if self.layout is not None:
-            return self.layout
-        if (np.diff(self.lines) == 0).any():
-            return False
-        return None if len(heads) == len(tails) and heads != tails else len(heads) >= len(tails)
-
-    def values(self, what: str) -> dict[str, str]:
-        """Each id's one value."""
-        if self.layout is False:
-            return self.speakers(heads_are_utterances=False)
-        self.require_two_columns(f"id {what}")
-        values: dict[str, str] = {}
-        for pair, (key, value) in enumerate(zip(self.heads, self.tails, strict=True)):
-            if values.setdefault(key, value) != value:
-                raise self.error(pair, f"{key!r} already has the {what} {values[key]}; keep one")
-        return values
-
-    def speakers(self, heads_are_utterances: bool) -> dict[str, str]:
-        utterances, speakers = self.tails, self.heads
-        if heads_are_utterances:
-            self.require_two_columns("utterance speaker")
-            utterances, speakers = speakers, utterances
-        speaker_of = dict(zip(utterances, speakers, strict=True))
-        if len(speaker_of) < len(utterances):
-            for pair, (utterance, speaker) in enumerate(zip(utterances, speakers, strict=True)):
-                if speaker != speaker_of[utterance]:
-                    raise self.error(
-                        pair,
-                        f"read as {'utt2spk' if heads_are_utterances else 'spk2utt'}, it gives "
-                        f"{utterance!r} the label {speaker!r} here and {speaker_of[utterance]!r} "
-                        "later; keep one, and check that no line has a stray field",
-                    )
-        return speaker_of
 
 
 def read_labels(name: str, utterances: Collection[str] | None = None) -> dict[str, str]:
@@ -151,7 +80,7 @@ def read_groups(name: str) -> dict[str, list[str]]:
 
 def read_values(name: Name) -> dict[str, str]:
     """A table of `id value` lines, such as utt2lang or spk2gender. The id always comes first."""
-    return _read_pairs(name, _GROUPS).values("value")
+    return _read_pairs(name, GROUP_HEADINGS).values("value")
 
 
 def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[Ints, list[str]]:
@@ -175,7 +104,7 @@ def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[
 
 def read_numbers(name: Name) -> dict[str, float]:
     """A table of `id number` lines, such as utt2dur. The numbers are finite."""
-    pairs = _read_pairs(name, _NUMBERS)
+    pairs = _read_pairs(name, NUMBER_HEADINGS)
     numbers, decimal_comma = {}, has_decimal_commas(pairs.tails)
     for key, text in pairs.values("number").items():
         if (number := finite_number(text, decimal_comma)) is None:
@@ -190,7 +119,9 @@ def read_counts(name: Name) -> dict[str, int]:
     source = parse_source(name).kept()
     with scan(source) as scanner:
         rows = list(_binary_counts(scanner))
-    pairs = _pairs_of(rows, str(name), _NUMBERS) if rows else _read_pairs(source, _NUMBERS)
+    pairs = (
+        pairs_of(rows, str(name), NUMBER_HEADINGS) if rows else _read_pairs(source, NUMBER_HEADINGS)
+    )
     counts: dict[str, int] = {}
     for key, text in pairs.values("count").items():
         if not (whole := re.fullmatch(r"\+?0*([1-9][0-9]{0,9})(\.0{0,2})?", text)):
@@ -223,15 +154,15 @@ def _binary_counts(scanner: Scanner) -> Iterator[Row]:
         raise scanner.error("the data ends in the middle of an entry; write it again")
 
 
-def _read_pairs(name: Name, headings: list[str] = _SPEAKERS) -> _Pairs:
+def _read_pairs(name: Name, headings: list[str] = SPEAKER_HEADINGS) -> Pairs:
     """`headings` name the column to pair with the utterances, in a table that has a header."""
     if is_hdf5_file(name):
         return _read_id_map(name)
     with open_table(name) as stream:
-        return _pairs_of(read_rows(stream, str(name)), str(name), headings)
+        return pairs_of(read_rows(stream, str(name)), str(name), headings)
 
 
-def _read_id_map(name: Name) -> _Pairs:
+def _read_id_map(name: Name) -> Pairs:
     """SIDEKIT's IdMap."""
     with scan(parse_source(name)) as scanner, read_hdf5(scanner) as reader:
         if not reader.has("leftids", "rightids"):
@@ -239,50 +170,4 @@ def _read_id_map(name: Name) -> _Pairs:
         speakers, utterances = reader.ids("leftids"), reader.ids("rightids")
         if not speakers or len(speakers) != len(utterances):
             raise reader.error("'leftids' and 'rightids' must be equally long, and not empty")
-    return _Pairs(str(name), speakers, utterances, np.arange(len(speakers)) + 1, layout=False)
-
-
-def _pairs_of(rows: Iterable[Row], name: str, headings: list[str]) -> _Pairs:
-    heads: list[str] = []
-    tails: list[str] = []
-    lines: list[int] = []
-    header: list[str] = []
-    named: list[int] = []
-    for line, row in rows:
-        if not header:
-            header, named = row, _named_columns(row, headings)
-        if named and row == header:
-            continue
-        if named and not heads and len(row) == len(header) + 1 and row[0] == "1":
-            header, named = ["", *header], [column + 1 for column in named]  # R's row numbers
-        if named and len(header) > 2:
-            if len(row) != len(header):
-                raise line_error(name, line, f"give the {len(header)} fields of the header")
-            row = [row[column] for column in sorted(named)]
-        fields = [field for field in row if field]
-        if len(fields) < 2:
-            raise line_error(
-                name, line, "only one field; give the id a value, or start a title with `# `"
-            )
-        heads += fields[:1] * (len(fields) - 1)
-        tails += fields[1:]
-        lines += [line] * (len(fields) - 1)
-    if not heads:
-        raise DaadaptError(f"{name} is empty; check the step that wrote it")
-    return _Pairs(name, heads, tails, np.array(lines), named[0] < named[1] if named else None)
-
-
-def _named_columns(row: list[str], headings: list[str]) -> list[int]:
-    """If the row is a header, the columns of the ids and of what is said about them."""
-    words = [plain_heading(word) for word in row]
-
-    def matching(patterns: list[str]) -> list[int]:
-        return [
-            i for pattern in patterns for i, word in enumerate(words) if re.fullmatch(pattern, word)
-        ]
-
-    for ids in matching(_UTTERANCES + _SPEAKERS):
-        for values in matching(headings + _GROUPS + _NUMBERS if len(row) == 2 else headings):
-            if ids != values:
-                return [ids, values]
-    return []
+    return Pairs(str(name), speakers, utterances, np.arange(len(speakers)) + 1, layout=False)

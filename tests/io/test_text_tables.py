@@ -111,3 +111,21 @@ def test_one_line_over_and_over_is_refused(save, monkeypatch):
     assert len(read_trials(save("a x\na y\n" * 100))) == 200
     with pytest.raises(DaadaptError, match="equal lines"):
         read_trials(save("a x\n" * 200))
+
+
+@pytest.mark.parametrize(
+    "gaps", [[" ", "\t", "  ", " \t "], [",", ", ", " ,"], ["\t", "\t", " \t", " "]], ids=range(3)
+)
+def test_untidy_spacing_changes_no_value_or_line_number(save, rng, monkeypatch, gaps):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 100)
+    rows = [(f"e{n % 7}", f"t{n}", str(n - 0.5)) for n in range(200)]
+    starts, ends = ["", "", "", "", " "], ["\n"] * 6 + [" \n", "\n\n"]
+    text = "".join(
+        f"{rng.choice(starts)}{e}{rng.choice(gaps)}{t}{rng.choice(gaps)}{s}{rng.choice(ends)}"
+        for e, t, s in rows
+    )
+    trials, scores = read_scores(save(text))
+    found = [(*trials.describe(n).split(" "), str(score)) for n, score in enumerate(scores)]
+    assert found == rows
+    with pytest.raises(DaadaptError, match=f"line {len(text.splitlines()) + 1}: .*another score"):
+        read_scores(save(text + gaps[0].join(["e0", "t0", "9"])))

@@ -84,8 +84,8 @@ class TableReader:
         header_text = self.head.header_text
         if header_text and header_text in text.data:  # files joined by `cat` repeat a header
             text = replace(text, data=text.data.replace(header_text + b"\n", b"\n"))
-        data = text.data.replace(b"\t", b" ") if text.dialect.delimiter == " " else text.data
-        if line_count := _tidy_line_count(data, text.dialect.delimiter):
+        data = _single_spaced(text.data) if text.dialect.delimiter == " " else text.data
+        if line_count := _tidy_line_count(data, text.dialect):
             with suppress(ValueError):
                 table = self._read_csv(data, text.dialect, self.decimal_comma)
                 numbers = [] if self.numeric is None else table[str(self.numeric)].chunks
@@ -161,14 +161,28 @@ def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> It
     return parallel_map(lines, blocks(len(columns[0].codes), _LINES_PER_WRITE))
 
 
-def _tidy_line_count(data: bytes, delimiter: str) -> int:
-    """The number of lines if none is blank or long and no two separators touch; otherwise 0."""
+def _single_spaced(data: bytes) -> bytes:
+    """With one space between fields and none around them, since pyarrow splits at every one."""
+    data = data.replace(b"\t", b" ")
     characters = np.frombuffer(data, np.uint8)
-    is_gap = (characters <= ord(" ")) | (characters == ord(delimiter))
-    if not data or is_gap[0] or (is_gap[1:] & is_gap[:-1]).any():
-        return 0
+    is_gap = characters <= ord(" ")
+    if not (is_gap[1:] & is_gap[:-1]).any():
+        return data
+    is_spare = (characters == ord(" ")) & np.roll(is_gap, -1)
+    return bytes(characters[~is_spare].data).replace(b"\n ", b"\n").lstrip(b" ")
+
+
+def _tidy_line_count(data: bytes, dialect: Dialect) -> int:
+    """The number of lines if pyarrow will split each as `Dialect.split` does; otherwise 0."""
+    characters = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
-    return len(ends) if np.diff(ends, prepend=0).max() <= MAX_ID_BYTES else 0
+    if not len(ends) or np.diff(ends, prepend=0).max() > MAX_ID_BYTES:
+        return 0
+    firsts = characters[np.append(0, ends[:-1] + 1)]
+    if np.isin(firsts, list(f" \t\n{dialect.delimiter}".encode())).any():  # perhaps a blank line
+        return 0
+    has_padded_quotes = dialect.quoted and dialect.delimiter != " " and b' "' in data
+    return 0 if has_padded_quotes else len(ends)
 
 
 def _joined(chunks: list[Any]) -> Column:
