@@ -6,7 +6,9 @@ set -euo pipefail
 # A script that is killed stops the step that it is waiting for, and so that step's jobs.
 stop_children() {
   local child
-  for child in $(jobs -p); do kill "$child" 2>/dev/null || true; done
+  for child in $(jobs -p); do
+    if kill "$child" 2>/dev/null; then wait "$child" || true; fi
+  done
 }
 trap stop_children EXIT
 

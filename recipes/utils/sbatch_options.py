@@ -31,11 +31,11 @@ class Config:
 
     @classmethod
     def read(cls, path: Path) -> Config:
-        config = cls()
+        config, has_command = cls(), False
         for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
             text = " ".join(line.partition("#")[0].split())
             if match := re.fullmatch(r"command (?:\S*/)?sbatch( .*)?", text):
-                config.always = _words(match[1] or "")
+                config.always, has_command = _words(match[1] or ""), True
             elif match := re.fullmatch(r"option ([\w-]+)=(\S+)(.*)", text):
                 config.rules.setdefault(_option(match[1]), {})[match[2]] = match[3]
             elif match := re.fullmatch(r"default ([\w-]+)=(\S+)", text):
@@ -45,6 +45,8 @@ class Config:
                     f"{path}, line {number}: expected `command sbatch ...`, "
                     "`option NAME=VALUE ...` or `default NAME=VALUE`"
                 )
+        if not has_command:
+            fail(f"{path} has no line `command sbatch ...`")
         return config
 
 

@@ -96,8 +96,9 @@ def test_a_hangup_under_nohup_stops_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("options", "config", "complaint"),
     [
-        ("--array 1-2", "", "does not apply"),
-        ("-hold_jid 7", "", "not an option of sbatch"),
+        ("--array 1-2", "command sbatch", "does not apply"),
+        ("-hold_jid 7", "command sbatch", "not an option of sbatch"),
+        ("", "", "has no line"),
         ("--config absent", "", "absent"),
         ("--gpu 2", "command sbatch\noption gpu=0 -p cpu\n", "conf/slurm.conf lists: 0"),
         ("", "# for Grid Engine\ncommand qsub -cwd\n", "conf/slurm.conf, line 2"),

@@ -57,3 +57,15 @@ def test_a_command_in_wav_scp_needs_permission(local, tmp_path):
     assert [part.read_text() for part in (tmp_path / "parts").iterdir()] == [
         "one sph2pipe -f wav one.sph |\n"
     ]
+
+
+def test_splitting_again_touches_only_the_parts_that_changed(local, tmp_path):
+    """Else an upgrade of daadapt would repeat all of Kaldi's work."""
+    scp, parts = tmp_path / "wav.scp", tmp_path / "parts"
+    times = []
+    for text in ("a one |\nb two |\n", "a one |\nb other |\n"):
+        scp.write_text(text)
+        local("prepare/split_audio.py", "--allow-scp-commands", scp, "2", parts)
+        times.append((parts / "1.scp").stat().st_mtime_ns)
+    assert times[0] == times[1]
+    assert (parts / "2.scp").read_text() == "b other |\n"
