@@ -1,10 +1,51 @@
 """What every set of vectors must satisfy, whatever file it comes from."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
 from daadapt.inputs import unusable_row
 from daadapt.io.kaldi.archives import Run
+from daadapt.io.limits import MAX_ID_BYTES
+
+# What people call the column or array of ids, the surest first.
+_ID_NAMES = "id uttid utt utteranceid utterance key segmentid segment segset filename file"
+_ID_NAMES += " filepath path wav name"
+_NOT_IN_IDS = re.compile("[\0- \ud800-\udfff]")  # surrogates stand for bytes that are not UTF-8
+
+
+def find_ids(headings: Sequence[str]) -> int | None:
+    """Which of these columns or arrays holds ids, going by its name."""
+    plain = [re.sub("[-_ ]", "", heading.lower()).removesuffix("s") for heading in headings]
+    return next((plain.index(name) for name in _ID_NAMES.split() if name in plain), None)
+
+
+def as_ids(names: list[str], source: object) -> list[str]:
+    """File names or cells as ids. White space inside one becomes `_`, as it does in a table."""
+    joined = "".join(names)
+    if _NOT_IN_IDS.search(joined) or not joined.isascii():
+        names = ["_".join(name.split()) for name in names]
+    elif all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
+        return names
+    for name in names:
+        if not name or _NOT_IN_IDS.search(name) or len(name.encode()) > MAX_ID_BYTES:
+            raise DaadaptError(
+                f"{source}: the id {name[:60]!r} is not 1 to {MAX_ID_BYTES} bytes of UTF-8 text; "
+                "rename it"
+            )
+    return names
+
+
+def as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
+    """Half and single precision as `least`, and all other numbers as float64."""
+    single = values.dtype.kind == "f" and values.dtype.itemsize <= 4
+    with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
+        return np.asarray(values, least if single else np.float64)
 
 
 def checked(parts: Iterable[tuple[object, Iterable[Run]]], dim: int | None = None) -> Iterator[Run]:

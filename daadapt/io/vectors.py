@@ -1,4 +1,4 @@
-"""Sets of embeddings with their ids, in Kaldi archives, scp files and HDF5."""
+"""Sets of embeddings with their ids, in whichever form they are kept."""
 
 import os
 import tempfile
@@ -10,15 +10,28 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from daadapt.arrays import Floats
+from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
+from daadapt.io.arrays.matrix import matrix_runs, write_matrix_and_list
+from daadapt.io.arrays.npy import encode_npy, is_npy
+from daadapt.io.arrays.npz import is_npz, read_npz, write_members
+from daadapt.io.arrays.npz_vectors import npz_runs
+from daadapt.io.arrays.singles import folder_runs, npy_files
 from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.hdf5.vectors import IDS, VALUES, hdf5_runs
+from daadapt.io.hdf5.vectors import IDS, VALUES, hdf5_runs, statserver_models
 from daadapt.io.kaldi.archives import Run, write_archive
-from daadapt.io.kaldi.containers import read_runs
+from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_runs
+from daadapt.io.kaldi.csv_index import is_csv_index
 from daadapt.io.streams.files import Name, is_plain_file, using_temporary_folder
-from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.signatures import refuse_unread_format
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
+from daadapt.io.text.vector_rows import (
+    has_rows_of_numbers,
+    looks_like_vector_rows,
+    row_runs,
+    write_rows,
+)
 from daadapt.io.vector_checks import checked
 
 ROWS_PER_CHUNK = 4096
@@ -109,13 +122,42 @@ class VectorStream:
         return chunk is not None
 
 
+def read_enrolment_models(specifiers: Sources) -> dict[str, list[str]]:
+    """The spk2utt that SIDEKIT's StatServers carry. Other files, and pipes, have none."""
+    models: dict[str, list[str]] = {}
+    for source in parse_sources(specifiers):
+        if source.can_reread and not os.path.isdir(source):
+            with scan(source) as scanner:
+                if hdf5.is_hdf5(scanner):
+                    with hdf5.read_hdf5(scanner) as reader:
+                        for model, members in statserver_models(reader).items():
+                            models.setdefault(model, []).extend(members)
+    return models
+
+
+def names_vectors(source: Source) -> bool:
+    """Whether the name alone shows vectors: `npy:FILE,LIST`, or a folder of .npy files."""
+    return bool(source.id_list) or (os.path.isdir(source) and any(npy_files(source.name)))
+
+
+def starts_like_vectors(scanner: Scanner) -> bool:
+    """Whether this is NumPy's or a table of vectors. Kaldi's files and HDF5 need a closer look."""
+    if is_npy(scanner) or is_npz(scanner) or is_csv_index(scanner):
+        return True
+    return not is_archive(scanner) and looks_like_vector_rows(scanner)
+
+
 def write_vectors(specifier: Name, chunks: Iterable[Vectors]) -> None:
-    """Writes HDF5 to a plain name that ends in .h5 or .hdf5, and otherwise a Kaldi archive."""
+    """Writes what a plain name's suffix says (.h5, .npz, .npy, .csv), or else a Kaldi archive."""
     target = parse_target(specifier)
-    if not target.hdf5:
-        write_archive(target, ((chunk.ids, chunk.values) for chunk in chunks))
+    if not target.hdf5 and target.form not in ("npy", "npz"):
+        runs = ((chunk.ids, chunk.values) for chunk in chunks)
+        if target.form:
+            write_rows(target.name, "," if target.form == "csv" else "\t", runs)
+        else:
+            write_archive(target, runs)
         return
-    with closing(_Spool()) as spool:  # HDF5's header needs the number of rows
+    with closing(_Spool()) as spool:  # the header needs the number of rows
         ids, dtypes, dim = [], set(), 0
         for chunk in chunks:
             spool.append(chunk)
@@ -123,8 +165,16 @@ def write_vectors(specifier: Name, chunks: Iterable[Vectors]) -> None:
             dtypes.add(chunk.values.dtype)
             dim = chunk.values.shape[1]
         rows = (spool[index].values for index in range(len(spool)))
-        matrix = hdf5.StreamedMatrix(VALUES, (len(ids), dim), np.result_type(*dtypes), rows)
-        hdf5.write_hdf5(target.name, "vectors", {IDS: hdf5.encode_strings(ids)}, matrix)
+        shape, dtype = (len(ids), dim), np.result_type(*dtypes)
+        if target.hdf5:
+            matrix = hdf5.StreamedMatrix(VALUES, shape, dtype, rows)
+            hdf5.write_hdf5(target.name, "vectors", {IDS: hdf5.encode_strings(ids)}, matrix)
+        elif target.form == "npy":
+            write_matrix_and_list(target.name, ids, encode_npy(shape, dtype, rows))
+        else:
+            names = (np.array(ids[block]) for block in blocks(len(ids), ROWS_PER_CHUNK))
+            id_array = encode_npy(shape[:1], np.dtype(f"U{max(map(len, ids))}"), names)
+            write_members(target.name, {IDS: id_array, VALUES: encode_npy(shape, dtype, rows)})
 
 
 class _Spool:
@@ -166,18 +216,44 @@ class _Spool:
 
 
 def _checked_runs(sources: list[Source], dim: int | None) -> Generator[Run, None, None]:
+    rows_read = 0
     # An error unwinds through the open source, which blames a failed command or a broken gzip.
     with ExitStack() as stack:
-        yield from checked(((source, _open_runs(source, stack)) for source in sources), dim)
+
+        def parts() -> Iterator[tuple[Source, Iterator[Run]]]:
+            for source in sources:
+                yield source, open_runs(source, stack, rows_read)
+                stack.close()
+
+        for run in checked(parts(), dim):
+            rows_read += len(run[0])
+            yield run
 
 
-def _open_runs(source: Source, stack: ExitStack) -> Iterator[Run]:
+def open_runs(
+    source: Source,
+    stack: ExitStack,
+    first_row: int = 0,
+    read_kaldi: Callable[[Scanner, Source], Iterator[Run]] = read_runs,
+) -> Iterator[Run]:
+    """Unchecked runs from the reader that the content asks for, which stays open on `stack`.
+
+    Rows without ids are numbered from `first_row`.
+    """
+    if os.path.isdir(source) and not source.id_list and source.name != "-":
+        return folder_runs(source.name)
     scanner = stack.enter_context(scan(source))
+    if is_npy(scanner) or source.id_list:
+        return matrix_runs(scanner, source, first_row)
     if hdf5.is_hdf5(scanner):
-        yield from hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
-    else:
-        yield from read_runs(scanner, source)
-    stack.close()
+        return hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
+    if not is_archive(scanner):
+        refuse_unread_format(scanner)
+        if is_npz(scanner):
+            return npz_runs(stack.enter_context(read_npz(scanner)), first_row)
+        if source.kind != "scp" and not looks_like_scp(scanner) and has_rows_of_numbers(scanner):
+            return row_runs(scanner)
+    return read_kaldi(scanner, source)
 
 
 def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:

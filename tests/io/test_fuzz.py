@@ -58,7 +58,7 @@ def originals(run, rng):
     run("convert", "-", "key.h5", stdin="a x target\nb x nontarget\n")
     two, one = b"\2\0\0\0", b"\0\0\x80\x3f"
     files = {
-        "ranges.scp": b"a v.ark:2[0:2]\nb v.txt:2[:]\n",
+        "ranges.scp": b"a v.ark:2[0:2]\ntext-a v.txt:2[:]\n",
         "reco2utt": b"r a b\n",
         "dense": b"r \0BFM \4%b\4%b%b" % (two, two, one * 4),
         "compressed": b"r \0BCM %b%b%b" % (one * 2, two * 2, bytes(range(20))),

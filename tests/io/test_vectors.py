@@ -255,7 +255,7 @@ def test_ranges_include_their_end_as_in_kaldi(kaldi):
         ("gone.ark:2", "No such file"),
         ("v.ark:27", "expected a Kaldi vector"),
         ("v.ark:9999", "the end of the data"),
-        ("v.ark:26[1:3]", "within 0:2"),
+        ("v.ark:26[1:6]", "within 0:2"),
     ],
 )
 def test_a_bad_scp_line_is_named_or_skipped_on_request(place, cause):

@@ -9,7 +9,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +18,9 @@ from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.files import Name, open_output, temporary_copy
-from daadapt.io.streams.scanner import Scanner
+from daadapt.io.streams.files import Name, open_output
+from daadapt.io.streams.scanner import Scanner, seekable_file
+from daadapt.io.vector_checks import as_floats, as_ids
 
 # The version in which each kind of file is written. Every earlier one is read too.
 VERSIONS = defaultdict(lambda: 1, model=2)
@@ -98,17 +99,17 @@ class Hdf5Reader:
         return found
 
     def floats(self, path: str, *ndims: int) -> Floats:
-        return _as_floats(self.dataset(path, *ndims)[()])
+        return as_floats(self.dataset(path, *ndims)[()])
 
     def doubles(self, path: str, ndim: int) -> Floats:
-        return _as_floats(self.dataset(path, ndim)[()], np.float64)
+        return as_floats(self.dataset(path, ndim)[()], np.float64)
 
     def row_blocks(self, path: str) -> Iterator[Floats]:
         matrix = self.dataset(path, 2)
         rows = _VALUES_PER_BLOCK // max(matrix.shape[1], 1)
         if matrix.chunks:  # whole chunks, so that each is unpacked once
             rows = max(rows // matrix.chunks[0], 1) * matrix.chunks[0]
-        return (_as_floats(matrix[block]) for block in blocks(len(matrix), rows))
+        return (as_floats(matrix[block]) for block in blocks(len(matrix), rows))
 
     def strings(self, path: str) -> list[str]:
         return [text.decode() for text in self.dataset(path, 1, kinds="SO")[()].tolist()]
@@ -120,7 +121,7 @@ class Hdf5Reader:
         if not all(ids) or _NOT_IN_IDS.search("".join(ids)):
             bad = next(name for name in ids if not name or _NOT_IN_IDS.search(name))
             raise self.error(f"the id {bad!r} is empty or holds white space; rename it")
-        return ids
+        return as_ids(ids, self.name)
 
     def _find(self, path: str) -> Any:
         """The dataset at `path`, or None."""
@@ -142,10 +143,7 @@ def read_hdf5(scanner: Scanner) -> Iterator[Hdf5Reader]:
     """Opens the HDF5 file that `scanner` is at the start of. A pipe is copied to disk first."""
     import h5py
 
-    with ExitStack() as stack:
-        file = scanner.file
-        if scanner.size is None or file.tell() != len(scanner.buffer):
-            file = stack.enter_context(temporary_copy(file, scanner.buffer))
+    with seekable_file(scanner, from_start=True) as (file, _):
         size = file.seek(0, io.SEEK_END)
         try:
             with h5py.File(file, "r") as opened:
@@ -194,9 +192,3 @@ def write_hdf5(
             if end - gap != math.prod(matrix.shape) * np.dtype(matrix.dtype).itemsize:
                 raise ValueError(f"the blocks do not make a matrix of shape {matrix.shape}")
         output.write(image.getbuffer()[end:])
-
-
-def _as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
-    single = values.dtype.kind == "f" and values.dtype.itemsize <= 4
-    with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
-        return np.asarray(values, least if single else np.float64)

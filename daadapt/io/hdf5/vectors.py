@@ -1,17 +1,21 @@
 """The ways in which vectors are laid out in HDF5: ours, SIDEKIT's and Hyperion's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from daadapt.arrays import numbered
+import numpy as np
+
+from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5.files import Hdf5Reader
 from daadapt.io.ids import samples
 from daadapt.io.kaldi.archives import Run, as_row
 
 IDS, VALUES = "ids", "vectors"
+_SEGMENTS = "segset"
 # The datasets of the ids and of the matrix: ours, DCA-PLDA's, and a SIDEKIT StatServer's.
-_LAYOUTS = ((IDS, VALUES), ("ids", "data"), ("segset", "stat1"))
+_LAYOUTS = ((IDS, VALUES), ("ids", "data"), (_SEGMENTS, "stat1"))
 
 
 def holds_vectors(reader: Hdf5Reader) -> bool:
@@ -38,6 +42,18 @@ def hdf5_runs(reader: Hdf5Reader) -> Iterator[Run]:
     return _dataset_runs(reader, paths)
 
 
+def statserver_models(reader: Hdf5Reader) -> dict[str, list[str]]:
+    """The vectors' ids for each model of a SIDEKIT StatServer. Other files have none."""
+    models: dict[str, list[str]] = {}
+    for path, _ in _matrix_paths(reader, [] if reader.kind else reader.dataset_paths()):
+        prefix = path.removesuffix(_SEGMENTS)
+        if prefix != path and reader.has(f"{prefix}modelset"):
+            names, ids = reader.ids(f"{prefix}modelset"), _segment_ids(reader, prefix)
+            for model, member in dict.fromkeys(zip(names, ids, strict=True)):
+                models.setdefault(model, []).append(member)
+    return models
+
+
 def _matrix_paths(reader: Hdf5Reader, paths: list[str]) -> list[tuple[str, str]]:
     candidates = [
         (path, path.removesuffix(ids) + values)  # SIDEKIT lets a prefix stand before the names
@@ -57,11 +73,52 @@ def _are_vectors(reader: Hdf5Reader, paths: list[str]) -> bool:
 
 
 def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str) -> Iterator[Run]:
-    ids, count = reader.ids(ids_path), len(reader.dataset(values_path, 2))
-    if len(ids) != count:
+    prefix = ids_path.removesuffix(_SEGMENTS)
+    is_statserver = prefix != ids_path
+    ids = _segment_ids(reader, prefix) if is_statserver else reader.ids(ids_path)
+    if len(ids) != (count := len(reader.dataset(values_path, 2))):
         raise reader.error(f"it holds {len(ids):,} ids for {count:,} vectors; make it again")
-    for rows, block in numbered(reader.row_blocks(values_path)):
-        yield ids[rows], block
+    runs = ((ids[rows], block) for rows, block in numbered(reader.row_blocks(values_path)))
+    return _without_copies(runs, _repeated(ids)) if is_statserver else runs
+
+
+def _segment_ids(reader: Hdf5Reader, prefix: str) -> list[str]:
+    """Where a StatServer has several stretches of a segment, each is `segment-start-stop`."""
+    ids, paths = reader.ids(prefix + _SEGMENTS), (f"{prefix}start", f"{prefix}stop")
+    if not _repeated(ids) or not reader.has(*paths):
+        return ids
+    starts, stops = (reader.dataset(path, 1)[()].tolist() for path in paths)
+    stretches = list(zip(ids, starts, stops, strict=True))
+    divided = _repeated([name for name, _, _ in set(stretches)])
+    return [
+        f"{name}-{start}-{stop}" if name in divided and max(start, stop) >= 0 else name
+        for name, start, stop in stretches
+    ]
+
+
+def _repeated(ids: list[str]) -> set[str]:
+    return {name for name, count in Counter(ids).items() if count > 1}
+
+
+def _without_copies(runs: Iterator[Run], repeated: set[str]) -> Iterator[Run]:
+    """A segment that enrols several models has a row for each; those that are equal count once."""
+    firsts: dict[str, Floats] = {}
+    for ids, rows in runs:
+        kept = []
+        for index, name in enumerate(ids):
+            if name in firsts and _are_alike(firsts[name], rows[index]):
+                continue
+            kept.append(index)
+            if name in repeated:
+                firsts[name] = rows[index].copy()
+        if kept:
+            yield [ids[index] for index in kept], rows[kept]
+
+
+def _are_alike(first: Floats, second: Floats) -> bool:
+    """Equal but for the rounding of a second extraction."""
+    with np.errstate(all="ignore"):
+        return bool(np.abs(first - second).max() <= 1e-4 * np.abs(first).max())
 
 
 def _dataset_runs(reader: Hdf5Reader, paths: list[str]) -> Iterator[Run]:

@@ -14,12 +14,14 @@ from daadapt.arrays import Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.io.kaldi.objects import (
     BINARY,
+    MAX_VECTOR_BYTES,
     PRECISIONS,
     ROW_HEADER,
     binary_header,
     encode_array,
     read_array,
 )
+from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.streams.files import is_plain_output, open_output, refuse_input
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Target
@@ -29,13 +31,15 @@ log = logging.getLogger(__name__)
 Object = TypeVar("Object")
 Run: TypeAlias = tuple[list[str], Floats]  # keys, and a row for each
 
-KEY_PATTERN = rb"[^\0- ]{1,4096}+"
+KEY_PATTERN = rb"[^\0- ]{1,%d}+" % MAX_ID_BYTES
 ENTRY_START = re.compile(rb"\s*%b(?:[ \t]\0B|[ \t]+\[)" % KEY_PATTERN)
 KEYLESS_START = re.compile(rb"\0B|\s*\[\s")
 
 # Text files joined by `cat` may have a byte-order mark before any key.
 _KEY = re.compile(rb"(?:\xef\xbb\xbf)?(%b)[ \t]" % KEY_PATTERN)
+_LONG_KEY = re.compile(KEY_PATTERN + rb"[^\0- ]")
 _ROW_ENTRY = re.compile(rb"%b (%b)" % (KEY_PATTERN, ROW_HEADER.pattern), re.DOTALL)
+_OTHER_FORMATS = ("json", "parquet", "pickle", "pkl", "pt", "pth", "safetensors", "xlsx")
 _BYTES_PER_RUN = 1 << 19  # stays in the cache between reading and copying
 
 
@@ -44,7 +48,7 @@ def archive_entries(
 ) -> Iterator[tuple[str, Object]]:
     """Each key with the object that `read` finds. A keyless object is named after its file."""
     if scanner.match(KEYLESS_START):
-        yield "_".join(PurePath(scanner.name).stem.split()), read_keyless(scanner, read)
+        yield keyless_id(scanner), read_keyless(scanner, read)
     while not scanner.at_end():
         try:
             key = _read_key(scanner)
@@ -56,6 +60,10 @@ def archive_entries(
             return
         scanner.key = None
         yield key, found
+
+
+def keyless_id(scanner: Scanner) -> str:
+    return "_".join(PurePath(scanner.name).stem.split())
 
 
 def read_keyless(scanner: Scanner, read: Callable[[Scanner], Object]) -> Object:
@@ -75,7 +83,7 @@ def archive_runs(scanner: Scanner, permissive: bool = False) -> Iterator[Run]:
 
 
 def read_row(scanner: Scanner) -> Floats:
-    return as_row(read_array(scanner), scanner.error)
+    return as_row(read_array(scanner, most_bytes=MAX_VECTOR_BYTES), scanner.error)
 
 
 def as_row(array: Floats, error: Callable[[str], DaadaptError]) -> Floats:
@@ -106,6 +114,11 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
     """Writes keys with their encoded objects, and the scp file if the target names one."""
     if target.plain and target.name.lower().endswith(".scp"):
         raise DaadaptError(f"an scp file needs an archive: write ark,scp:FILE.ark,{target.name}")
+    if target.form or target.suffix in _OTHER_FORMATS:
+        raise DaadaptError(
+            f"this output cannot be written as .{target.suffix}; give {target.name} another "
+            "suffix, such as .ark or .h5, or for vectors .npz"
+        )
     if target.index and not is_plain_output(target.name):
         raise DaadaptError(f"an scp file cannot point into '{target.name}'; name a plain file")
     if target.index and os.path.realpath(target.index) == os.path.realpath(target.name):
@@ -150,6 +163,8 @@ def _interleaved(first: list[Any], second: list[Any]) -> list[Any]:
 def _read_key(scanner: Scanner) -> str:
     match = scanner.accept(_KEY)
     if not match:
+        if scanner.match(_LONG_KEY):
+            raise scanner.error(f"a key is over {MAX_ID_BYTES} bytes long; check the file")
         raise scanner.unexpected("an archive entry (a key, a space and an object)")
     scanner.key = _decode_keys(scanner, [match[1]])[0]
     return scanner.key

@@ -13,6 +13,7 @@ from daadapt.io.kaldi.archives import (
     archive_entries,
     archive_runs,
 )
+from daadapt.io.kaldi.csv_index import is_csv_index
 from daadapt.io.kaldi.scp import ScpReader
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Source
@@ -21,10 +22,13 @@ from daadapt.io.streams.specifiers import Source
 _SCP_LINE = re.compile(
     rb"\s*+\S++[ \t]++([^\0\r\n]+?)(?:(\|)|:[0-9]+(?:\[[0-9:,]*\])?)[ \t]*(?:[\r\n]|\Z)"
 )
+_NPY_LINE = re.compile(rb"\s*+\S++(?<!\.npy)[ \t]++\S+\.npy[ \t]*(?:[\r\n]|\Z)")
 
 
 def looks_like_scp(scanner: Scanner) -> bool:
     """Three fields that end in `:number` are a scored trial, unless two of them name a file."""
+    if scanner.match(_NPY_LINE) or is_csv_index(scanner):
+        return True
     line = scanner.match(_SCP_LINE)
     return bool(line and (line[2] or len(line[1].split()) == 1 or os.path.isfile(line[1])))
 

@@ -7,7 +7,10 @@ import struct
 import numpy as np
 
 from daadapt.arrays import Floats
+from daadapt.io.limits import MAX_LINE_BYTES
 from daadapt.io.streams.scanner import Scanner
+
+MAX_VECTOR_BYTES = 64 << 20  # room for a row of scores against ten million vectors
 
 BINARY = b"\0B"
 # The start of an ordinary binary vector or one-row matrix: its precision and its length.
@@ -16,6 +19,7 @@ PRECISIONS = {b"F": "<f4", b"D": "<f8"}
 
 _DENSE = re.compile(rb"([FD])(?:V \x04(....)|M \x04(....)\x04(....))", re.DOTALL)
 _COMPRESSED = re.compile(rb"CM([23]?) (.{16})", re.DOTALL)
+_TEXT_BYTES_PER_PART = MAX_LINE_BYTES
 _OPENING_BRACKET = re.compile(rb"\s*\[")
 
 
@@ -24,16 +28,24 @@ def read_binary_mark(scanner: Scanner) -> bool:
     return scanner.peek(2) == BINARY and bool(scanner.take(2))
 
 
-def read_array(scanner: Scanner, binary: bool | None = None) -> Floats:
+def read_array(
+    scanner: Scanner, binary: bool | None = None, most_bytes: float = math.inf
+) -> Floats:
     """A vector or a matrix. Inside a larger object, `binary` is that object's mode."""
     if not (read_binary_mark(scanner) if binary is None else binary):
-        return _read_text(scanner)
+        return _read_text(scanner, most_bytes)
     if header := scanner.accept(_DENSE):
         shape = [int.from_bytes(size, "little") for size in header.groups()[1:] if size]
-        return _read_values(scanner, PRECISIONS[header[1]], *shape)
+        dtype = PRECISIONS[header[1]]
+        _check_size(scanner, shape[-1] * int(dtype[-1]), MAX_VECTOR_BYTES)
+        _check_size(scanner, math.prod(shape) * int(dtype[-1]), most_bytes)
+        return _read_values(scanner, dtype, *shape)
     if header := scanner.accept(_COMPRESSED):
+        least, span, rows, columns = struct.unpack("<ffII", header[2])
+        _check_size(scanner, 8 * columns, MAX_VECTOR_BYTES)
+        _check_size(scanner, rows * columns, most_bytes)
         with np.errstate(all="ignore"):  # whoever uses the values checks that they are finite
-            return _read_compressed(scanner, header[1], *struct.unpack("<ffII", header[2]))
+            return _read_compressed(scanner, header[1], least, span, rows, columns)
     raise scanner.unexpected("a Kaldi vector or matrix")
 
 
@@ -68,15 +80,40 @@ def parse_numbers(scanner: Scanner, lines: list[bytes]) -> Floats:
         raise scanner.error(f"{cause}; write numbers between [ and ], parted by spaces") from error
 
 
-def _read_text(scanner: Scanner) -> Floats:
+def _check_size(scanner: Scanner, size: int, most_bytes: float) -> None:
+    if size > most_bytes:
+        raise scanner.error(
+            f"a vector may take {MAX_VECTOR_BYTES >> 20} MB, and this takes more; it is a matrix, "
+            "or the data is corrupt"
+        )
+
+
+def _read_text(scanner: Scanner, most_bytes: float) -> Floats:
     if not scanner.accept(_OPENING_BRACKET):
         raise scanner.unexpected("a Kaldi vector or matrix")
-    body = scanner.take_through(b"]")
-    if not body.endswith(b"]") or b"[" in body:
-        raise scanner.error("the closing ] is missing; the data is truncated or corrupt")
-    lines = body[:-1].splitlines()
-    values = parse_numbers(scanner, lines)
-    return values if len(lines) > 1 else values.ravel()
+    parts, size, line_count, is_closed = [], 0, 0, False
+    # A long matrix is parsed as it comes, so that nonsense is refused before it fills the memory.
+    while not is_closed:
+        body = scanner.read_through(b"]", _TEXT_BYTES_PER_PART)
+        if not body.endswith(b"]"):
+            body += scanner.take_through(b"\n", MAX_VECTOR_BYTES)
+            body, bracket, rest = body.partition(b"]")
+            scanner.position -= len(rest)
+            body += bracket
+        if not body or b"[" in body:
+            raise scanner.error("the closing ] is missing; the data is truncated or corrupt")
+        _check_size(scanner, size := size + len(body), most_bytes)
+        is_closed = body.endswith(b"]")
+        if not is_closed and len(body) >= _TEXT_BYTES_PER_PART and body.isspace():
+            raise scanner.too_blank()
+        lines = body.removesuffix(b"]").splitlines()
+        line_count += len(lines)
+        parts.append(parse_numbers(scanner, lines))
+    parts = [part for part in parts if part.size] or parts[:1]
+    if len({part.shape[1] for part in parts}) > 1:
+        raise scanner.error("the rows of this matrix differ in length; the data is corrupt")
+    values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return values if line_count > 1 else values.ravel()
 
 
 def _read_values(scanner: Scanner, dtype: str, *shape: int) -> Floats:

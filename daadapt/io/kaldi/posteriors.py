@@ -2,23 +2,24 @@
 
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
-from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.hdf5.vectors import hdf5_runs
+from daadapt.io.kaldi.archives import Run
 from daadapt.io.kaldi.containers import read_entries
 from daadapt.io.kaldi.objects import parse_numbers, read_array
-from daadapt.io.streams.files import Name
-from daadapt.io.streams.scanner import Scanner, scan
-from daadapt.io.streams.specifiers import parse_source
+from daadapt.io.streams.scanner import Scanner
+from daadapt.io.streams.specifiers import Source, Sources, parse_sources, sources_name
 from daadapt.io.vector_checks import checked
-from daadapt.io.vectors import Vectors, joined
+from daadapt.io.vectors import Vectors, joined, open_runs
 
 MOST_GAUSSIANS = 1 << 16
+MOST_BYTES = 128 << 20  # of one utterance: an hour of frames with 20 Gaussians each
 
 _BINARY_START = re.compile(rb"\0B\x04(....)", re.DOTALL)
 _TEXT_START = re.compile(rb"[ \t]*\[[ \t]*[^\s]")  # a matrix breaks the line after its bracket
@@ -26,7 +27,7 @@ _SECOND_FRAME = re.compile(rb"[ \t]*\[[^\]\n]*\][ \t]*\[")
 _FRAME = re.compile(rb"\[([^\[\]]*)\]")
 # Each binary count, index and weight is its size in bytes, then its value.
 _CELL = np.dtype([("size", "u1"), ("value", "<u4")])
-_COUNT = struct.Struct("<xI")
+_COUNT = struct.Struct("<BI")
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,33 @@ class _OneGroup:
     numbers: Floats
 
 
-def read_mean_posteriors(specifier: Name) -> Vectors:
+def read_mean_posteriors(specifiers: Sources) -> Vectors:
     """A vector for each utterance: its own, or the mean of its frames, sparse or in a matrix."""
-    source = parse_source(specifier)
-    with scan(source) as scanner:
-        if hdf5.is_hdf5(scanner):
-            with hdf5.read_hdf5(scanner) as reader:
-                runs = list(hdf5_runs(reader))
-        else:
-            entries = list(read_entries(scanner, source, read_posteriors))
-            runs = _as_runs(scanner, entries)
-    vectors = joined([Vectors(*run) for run in checked([(source, runs)])])
+    parts: list[tuple[Source, list[Run]]] = []
+    is_sparse = False
+
+    def read_kaldi(scanner: Scanner, source: Source) -> Iterator[Run]:
+        nonlocal is_sparse
+        entries = list(read_entries(scanner, source, read_posteriors))
+        is_sparse |= any(isinstance(found, FrameMean) for _, found in entries)
+        for key, found in entries:
+            scanner.key = key
+            if isinstance(found, _OneGroup):
+                found = _mean_of_pairs(scanner, found.numbers, 1) if is_sparse else found.numbers
+            row = found.weights if isinstance(found, FrameMean) else found
+            yield [key], row.reshape(1, -1)
+
+    for source in parse_sources(specifiers):
+        with ExitStack() as stack:
+            parts.append((source, list(open_runs(source, stack, read_kaldi=read_kaldi))))
+    if is_sparse:
+        width = max(rows.shape[1] for _, runs in parts for _, rows in runs)
+        parts = [(source, [_widened(run, width) for run in runs]) for source, runs in parts]
+    vectors = joined([Vectors(*run) for run in checked(parts)])
     if len(negative := np.flatnonzero(vectors.values.min(axis=1) < 0)):
         raise DaadaptError(
-            f"{source}: {vectors.ids[negative[0]]!r} has a negative value; give zeroth-order "
-            "statistics or frame posteriors, not embeddings"
+            f"{sources_name(specifiers)}: {vectors.ids[negative[0]]!r} has a negative value; give "
+            "zeroth-order statistics or frame posteriors, not embeddings"
         )
     return vectors
 
@@ -74,7 +87,7 @@ def read_posteriors(scanner: Scanner) -> FrameMean | _OneGroup | Floats:
     if not scanner.match(_TEXT_START):
         array = read_array(scanner)
         return _mean_of_rows(array) if array.ndim == 2 and array.size else array
-    line = scanner.take_through(b"\n")
+    line = scanner.take_through(b"\n", MOST_BYTES)
     if _FRAME.sub(b"", line).strip():
         raise scanner.error("expected frames such as `[ 7 0.9 12 0.1 ] [ 7 1 ]` on one line")
     frames = _FRAME.findall(line)
@@ -92,8 +105,10 @@ def _read_binary(scanner: Scanner, num_frames: int) -> FrameMean:
             end += _COUNT.size  # for `take` to report
             break
         counts_at.append(end)
-        (num_pairs,) = _COUNT.unpack_from(scanner.buffer, scanner.position + end)
+        size, num_pairs = _COUNT.unpack_from(scanner.buffer, scanner.position + end)
         end += _COUNT.size * (1 + 2 * num_pairs)
+        if size != 4 or end > MOST_BYTES:
+            raise scanner.error(f"these frames are corrupt, or over {MOST_BYTES >> 20} MB long")
     cells = np.frombuffer(scanner.take(end), _CELL)
     if (cells["size"] != 4).any():
         raise scanner.error("these are not Kaldi's single-precision frame posteriors")
@@ -123,19 +138,8 @@ def _mean_of_rows(frames: Floats) -> Floats:
     return mean
 
 
-def _as_runs(
-    scanner: Scanner, entries: list[tuple[str, FrameMean | _OneGroup | Floats]]
-) -> list[tuple[list[str], Floats]]:
-    sparse = any(isinstance(found, FrameMean) for _, found in entries)
-    rows = []
-    for scanner.key, found in entries:
-        if isinstance(found, _OneGroup):
-            found = _mean_of_pairs(scanner, found.numbers, 1) if sparse else found.numbers
-        rows.append(found.weights if isinstance(found, FrameMean) else found.ravel())
-    keys = [key for key, _ in entries]
-    if not sparse:
-        return [([key], row[None]) for key, row in zip(keys, rows, strict=True)]
-    values = np.zeros((len(rows), max(map(len, rows))))
-    for index, row in enumerate(rows):
-        values[index, : len(row)] = row
-    return [(keys, values)]
+def _widened(run: Run, width: int) -> Run:
+    ids, rows = run
+    wide = np.zeros((len(rows), width))
+    wide[:, : rows.shape[1]] = rows
+    return ids, wide

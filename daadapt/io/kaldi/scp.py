@@ -1,6 +1,7 @@
 """Kaldi's scp files: lines of a key and the place where its object is."""
 
 import logging
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -11,12 +12,18 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints
 from daadapt.errors import DaadaptError
+from daadapt.io.arrays.npy import is_npy, read_npy_vector
+from daadapt.io.arrays.singles import file_runs
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.archives import Object, Run, as_row, gather, row_layout
+from daadapt.io.kaldi.csv_index import as_scp
 from daadapt.io.kaldi.objects import ROW_HEADER, read_array
+from daadapt.io.kaldi.stale import KEY_ROOM, KeyCheck
+from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES
 from daadapt.io.streams.files import is_command, is_plain_file, note_input, split_offset
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
+from daadapt.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +31,15 @@ _RELATIVE_HINT = (
     " (paths in an scp file start from the current folder; if this is another kind of file, check "
     "the order of the arguments)"
 )
+_STALE_HINT = " (if the archive was written again, so must its index be)"
 _BYTES_PER_BATCH = 1 << 17
-_LARGEST_GAP = 4096  # reading this many bytes in vain costs less than another system call
-_KEY = r"([^\0- \udc80-\udcff]++)[ \t]++"  # the surrogates stand for bytes that are not UTF-8
+_LARGEST_GAP = 2048  # reading this many bytes in vain costs less than another system call
+_RANGE_TOLERANCE = 3  # Kaldi lets rows end this far past the last, for the rounding of times
+# The surrogates stand for bytes that are not UTF-8.
+_KEY = rf"([^\0- \udc80-\udcff]{{1,{MAX_ID_BYTES}}}+)[ \t]++"
 _LINE = re.compile(_KEY + r"([^\0]+?)(?:\[([0-9:, ]*)\])?")
 _PLAIN_LINES = re.compile(rf"^{_KEY}(.+):([0-9]{{1,18}})[ \t\r]*$", re.MULTILINE)
+_NPY_LINES = re.compile(rf"^{_KEY}(.+\.npy)[ \t\r]*$", re.MULTILINE)
 
 
 class ScpReader:
@@ -36,6 +47,7 @@ class ScpReader:
 
     def __init__(self, scanner: Scanner, source: Source) -> None:
         self._scanner, self._source = scanner, source
+        self._keys = KeyCheck(scanner.name)
         # The file that the last line pointed into stays open for the next.
         self._open_files = ExitStack()
         self._path: str | None = None
@@ -49,40 +61,50 @@ class ScpReader:
 
     def entries(self, read: Callable[[Scanner], Object]) -> Iterator[tuple[str, Object | Floats]]:
         """Each key with the object that `read` finds at its place."""
-        for first_line, text in self._batches():
+        for first_line, text in as_scp(self._scanner, self._batches()):
             yield from self._follow(first_line, text, read)
+        self._keys.refuse_stale()
 
     def runs(self) -> Iterator[Run]:
         """The vectors, many at a time where they are binary and of one length."""
-        for first_line, text in self._batches():
-            if run := _read_at_once(text):
-                yield run
+        for first_line, text in as_scp(self._scanner, self._batches()):
+            if runs := _read_at_once(text, self._keys) or _read_npy_files(text):
+                yield from runs
                 continue
             for key, array in self._follow(first_line, text, read_array):
                 self._scanner.key = key
                 yield [key], as_row(array, self._scanner.error)
             self._scanner.key = None
+        self._keys.refuse_stale()
 
     def _batches(self) -> Iterator[tuple[int, str]]:
         """Whole lines, some thousand at a time, with the number of the first."""
-        scanner, line = self._scanner, 1
-        while held := scanner.fill(_BYTES_PER_BATCH):
-            if b"\0" in scanner.peek(_BYTES_PER_BATCH):
-                raise scanner.unexpected("an archive, HDF5 or the lines of an scp file")
-            data = bytes(scanner.take(min(held, _BYTES_PER_BATCH))) + scanner.take_through(b"\n")
-            # File names are bytes to the system, so they may be in any encoding.
-            yield line, data.decode(errors="surrogateescape").replace("\ufeff", "")
-            line += data.count(b"\n")
+        scanner, line, blank = self._scanner, 1, 0
+        with progress(f"reading {scanner.name}", scanner.size or math.inf) as advance:
+            while scanner.fill(_BYTES_PER_BATCH):
+                if b"\0" in scanner.peek(_BYTES_PER_BATCH):
+                    raise scanner.unexpected("an archive, HDF5, .npy, .npz or lines of text")
+                data = scanner.read(_BYTES_PER_BATCH) + scanner.take_through(b"\n")
+                if (blank := blank + len(data) if data.isspace() else 0) > MAX_LINE_BYTES:
+                    raise scanner.too_blank()
+                if not blank:
+                    # File names are bytes to the system, so they may be in any encoding.
+                    yield line, data.decode(errors="surrogateescape").replace("\ufeff", "")
+                line += data.count(b"\n")
+                advance(len(data))
 
     def _follow(
         self, first_line: int, text: str, read: Callable[[Scanner], Object]
     ) -> Iterator[tuple[str, Object | Floats]]:
         for number, line in enumerate(re.split(r"\r\n?|\n", text), first_line):
-            if not (line := line.strip()):
+            if not (line := line.strip()) or line.split(maxsplit=1)[0] == "#":
                 continue
             where = f"{self._scanner.name}, line {number}"
             if not (match := _LINE.fullmatch(line)):
-                raise DaadaptError(f"{where}: {line[:60]!r} is not `key file:offset` in UTF-8")
+                raise DaadaptError(
+                    f"{where}: {line[:60]!r} is not `key file:offset` in UTF-8, with a key of at "
+                    f"most {MAX_ID_BYTES} bytes"
+                )
             key, place, ranges = match.groups()
             if is_command(place) and not self._source.allow_commands:
                 raise DaadaptError(
@@ -102,7 +124,7 @@ class ScpReader:
         path, offset = split_offset(place)
         if is_command(place) or not is_plain_file(path):
             with scan(Source(place)) as scanner:
-                return read(scanner)
+                return read_npy_vector(scanner) if is_npy(scanner) else read(scanner)
         if path != self._path:
             self._open_files.close()
             self._path = None
@@ -113,12 +135,15 @@ class ScpReader:
         if isinstance(self._file, hdf5.Hdf5Reader):
             return self._file.floats(key, 1, 2)
         self._file.seek(offset)
-        return read(self._file)
+        found = read_npy_vector(self._file) if is_npy(self._file) else read(self._file)
+        if offset:
+            self._keys.note_one(path, key, offset, self._file.file.fileno())
+        return found
 
 
 def _describe(error: Exception, place: str) -> str:
     if not isinstance(error, OSError):
-        return str(error)
+        return f"{error}{_STALE_HINT if split_offset(place)[1] else ''}"
     hint = "" if os.path.isabs(place) else _RELATIVE_HINT
     return f"cannot read {place[:300]!r}: {error.strerror}{hint}"
 
@@ -131,19 +156,35 @@ def _select(found: object, ranges: str) -> Floats:
     slices = []
     for part, size in zip(parts, found.shape, strict=False):
         ends = re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", f"0:{size - 1}" if part == ":" else part)
-        if not ends or not int(ends[1]) <= int(ends[2]) < size:
+        tolerance = 0 if slices else _RANGE_TOLERANCE
+        if not ends or int(ends[1]) >= size or not int(ends[1]) <= int(ends[2]) < size + tolerance:
             raise DaadaptError(f"the range [{ranges}] must be first:last, within 0:{size - 1}")
+        if int(ends[2]) >= size:
+            log.warning("the range [%s] is cut at %d, the last there is", ranges, size - 1)
         slices.append(slice(int(ends[1]), int(ends[2]) + 1))
     return found[tuple(slices)]
 
 
-def _read_at_once(text: str) -> Run | None:
+def _whole_batch(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
+    """The fields of each line, if all lines match."""
+    lines = pattern.findall(text)
+    return lines if len(lines) == text.rstrip().count("\n") + 1 else []
+
+
+def _read_npy_files(text: str) -> list[Run] | None:
+    """The vectors of these lines, if each names a sound .npy file."""
+    if lines := _whole_batch(_NPY_LINES, text):
+        with suppress(DaadaptError, OSError):
+            return list(file_runs(*zip(*lines, strict=True)))
+    return None
+
+
+def _read_at_once(text: str, check: KeyCheck) -> list[Run] | None:
     """The vectors of these lines, if all point at the same binary header in plain files.
 
     Anything else, faults included, is left to the reader of single lines, which can name it.
     """
-    lines = _PLAIN_LINES.findall(text)
-    if len(lines) != text.rstrip().count("\n") + 1:
+    if not (lines := _whole_batch(_PLAIN_LINES, text)):
         return None
     keys, paths, numbers = zip(*lines, strict=True)
     files = {path: index for index, path in enumerate(dict.fromkeys(paths))}
@@ -169,19 +210,24 @@ def _read_at_once(text: str) -> Run | None:
             if not whole or gather(data, starts, len(header)).tobytes() != header * len(starts):
                 return None
             parts.append(gather(data, starts + len(header), size).view(dtype))
+            check.note(path, [keys[at] for at in members.tolist()], offsets[members], data, starts)
         rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return list(keys), rows if (np.diff(order) == 1).all() else rows[np.argsort(order)]
+        return [(list(keys), rows if (np.diff(order) == 1).all() else rows[np.argsort(order)])]
     return None
 
 
 def _read_spans(path: str, offsets: Ints, size: int) -> tuple[bytes, Ints]:
-    """Bytes that cover `size` at each ascending offset, and where in them each one starts."""
-    steps = np.diff(offsets)
-    is_jump = steps > size + _LARGEST_GAP
-    jumps = np.flatnonzero(is_jump)
-    firsts, lasts = offsets[np.append(0, jumps + 1)], offsets[np.append(jumps, -1)]
+    """Bytes that cover `size` at each ascending offset, and where in them each one starts.
+
+    They also cover the key and the entry before each, for `KeyCheck`.
+    """
+    lead = size + KEY_ROOM
+    is_first = np.append(True, np.diff(offsets) > lead + size + _LARGEST_GAP)
+    firsts = np.maximum(offsets[is_first] - lead, 0)
+    lengths = offsets[np.append(is_first[1:], True)] + size - firsts
     note_input(path)
     with open(path, "rb", buffering=0) as file:
-        spans = zip((lasts + size - firsts).tolist(), firsts.tolist(), strict=True)
+        spans = zip(lengths.tolist(), firsts.tolist(), strict=True)
         data = b"".join([os.pread(file.fileno(), *span) for span in spans])
-    return data, np.append(0, np.cumsum(np.where(is_jump, size, steps)))
+    shifts = np.cumsum(lengths) - lengths - firsts
+    return data, offsets + shifts[np.cumsum(is_first) - 1]

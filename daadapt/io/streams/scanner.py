@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.files import open_input
+from daadapt.io.limits import MAX_LINE_BYTES
+from daadapt.io.streams.files import open_input, temporary_copy
 from daadapt.io.streams.specifiers import Source
 
 HEAD_BYTES = 1 << 14  # enough to recognise any object, its key included
 _LARGEST_READ = 1 << 22
 _GZIP_START = b"\x1f\x8b\x08"
+_NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _SPACE = re.compile(rb"\s*")
 
 
@@ -63,14 +65,28 @@ class Scanner:
         self.position += count
         return memoryview(self.buffer)[self.position - count : self.position]
 
-    def take_through(self, end: bytes) -> bytes:
+    def take_through(self, end: bytes, limit: int = MAX_LINE_BYTES) -> bytes:
         """The bytes up to and including the next byte `end`, or else all that are left."""
+        data = self.read_through(end, limit + 1)
+        if len(data) > limit:
+            raise self.error(f"a line or vector is over {limit >> 20} MB long; check the file")
+        return data
+
+    def read(self, count: int) -> bytes:
+        """Like a file's, as `readline` is, so that a reader of text can take over."""
+        return bytes(self.take(min(count, self.fill(count))))
+
+    def readline(self, limit: int) -> bytes:
+        return self.read_through(b"\n", limit)
+
+    def read_through(self, end: bytes, limit: int) -> bytes:
+        """Like `take_through`, but it stops at the limit."""
         held = 0
         while (index := self.buffer.find(end, self.position + held)) < 0:
             held = len(self.buffer) - self.position
-            if self.fill(2 * held + 1) == held:
-                return bytes(self.take(held))
-        return bytes(self.take(index + 1 - self.position))
+            if held >= limit or self.fill(min(2 * held + 1, limit)) == held:
+                return self.read(min(held, limit))
+        return self.read(min(index + 1 - self.position, limit))
 
     def match(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
         """Matches a short pattern here, without using anything up."""
@@ -85,9 +101,14 @@ class Scanner:
 
     def at_end(self) -> bool:
         """Skips white space, and says whether that was all."""
+        skipped = 0
         while (space := self.accept(_SPACE)) and space[0]:
-            pass
+            if (skipped := skipped + len(space[0])) > MAX_LINE_BYTES:
+                raise self.too_blank()
         return not self.fill(1)
+
+    def too_blank(self) -> DaadaptError:
+        return self.error(f"over {MAX_LINE_BYTES >> 20} MB in a row are blank; check the file")
 
     def seek(self, offset: int) -> None:
         """Moves to an offset in the file; at no cost, if that is in the buffer."""
@@ -102,6 +123,8 @@ class Scanner:
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return self.error("this is UTF-16 text; save it as UTF-8")
         found = repr(head)[1:] if head else "the end of the data"
+        if _NOT_TEXT.search(head):
+            found = "other binary data"
         return self.error(f"expected {wanted} but found {found}; see `daadapt info` for this file")
 
 
@@ -114,6 +137,22 @@ def scan(source: Source) -> Iterator[Scanner]:
         if scanner.peek(3) == codecs.BOM_UTF8:
             scanner.take(3)
         yield scanner
+
+
+@contextmanager
+def seekable_file(scanner: Scanner, from_start: bool = False) -> Iterator[tuple[BinaryIO, int]]:
+    """A regular file with the unused bytes, and the offset of the first. A pipe is copied.
+
+    With `from_start` that offset is 0.
+    """
+    unused = scanner.buffer[scanner.position :]
+    if scanner.size is not None:
+        offset = scanner.file.tell() - len(unused)
+        if not (offset and from_start):
+            yield scanner.file, offset
+            return
+    with temporary_copy(scanner.file, unused) as copy:
+        yield copy, 0
 
 
 def _regular_size(file: BinaryIO) -> int | None:

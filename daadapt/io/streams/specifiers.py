@@ -24,6 +24,7 @@ from daadapt.io.streams.files import (
 _READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
 _WRITE_FLAGS = ("b", "t", "f", "nf", "p")
 _KINDS = ("ark", "scp")
+_NPY = re.compile("npy:(.+?)(?:,([^,]+))?", re.DOTALL)
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 _NUMBER = re.compile("([0-9]+)")
 
@@ -37,6 +38,7 @@ class Source(Input):
     kind: str | None = None
     permissive: bool = False
     allow_commands: bool = False  # whether the commands inside an scp file may run
+    id_list: str | None = None  # names the rows of an .npy matrix
 
     @property
     def is_pattern(self) -> bool:
@@ -77,6 +79,17 @@ class Target:
         return self.name
 
     @property
+    def suffix(self) -> str:
+        """What a plain name ends in, such as "npz", less any .gz."""
+        name = self.name.lower().removesuffix(".gz")
+        return os.path.splitext(name)[1][1:] if self.plain and not name.startswith("|") else ""
+
+    @property
+    def form(self) -> str | None:
+        """The form of vectors, other than Kaldi's and HDF5, that the name asks for."""
+        return self.suffix if self.suffix in ("npy", "npz", "csv", "tsv") else None
+
+    @property
     def archive(self) -> bool:
         """Whether the name asks for an archive, where a text list would also be possible."""
         return not self.plain or self.name.lower().endswith((".ark", ".ark.gz"))
@@ -86,6 +99,10 @@ def parse_source(specifier: Name, allow_commands: bool = False) -> Source:
     """A `Source` is returned as it is."""
     if isinstance(specifier, Source):
         return specifier
+    if match := _NPY.fullmatch(os.fspath(specifier)):
+        return Source(match[1], id_list=match[2])
+    if os.fspath(specifier).startswith(("csv:", "tsv:")):  # as Hyperion's recipes name an index
+        return Source(os.fspath(specifier)[4:], allow_commands=allow_commands)
     words, name = _split(specifier, _READ_FLAGS)
     kinds = [word for word in words if word in _KINDS]
     if len(kinds) > 1:
@@ -128,6 +145,8 @@ def sources_name(specifiers: Sources) -> str:
 def parse_target(specifier: Name) -> Target:
     if isinstance(specifier, Target):
         return specifier
+    if _NPY.fullmatch(os.fspath(specifier)):
+        raise DaadaptError(f"cannot write '{specifier}': name FILE.npy, whose ids go to FILE.ids")
     words, name = _split(specifier, _WRITE_FLAGS)
     kinds = [word for word in words if word in _KINDS]
     text = _last_of(words, "t", "b") == "t"
@@ -136,6 +155,11 @@ def parse_target(specifier: Name) -> Target:
         return Target(name, hdf5=ends_in((".h5", ".hdf5")), text=ends_in(".txt"))
     if kinds == ["ark"]:
         return Target(name, plain=False, text=text)
+    if kinds == ["scp"]:
+        raise DaadaptError(
+            f"cannot write '{specifier}': a file for each entry is not offered; for an archive "
+            f"with this index, give ark,scp:FILE.ark,{name}"
+        )
     archive, _, index = name.partition(",")
     if kinds != ["ark", "scp"] or not archive or not index:
         raise DaadaptError(f"cannot write '{specifier}': give ark:FILE or ark,scp:FILE,INDEX")

@@ -1,0 +1,1 @@
+"""NumPy's files: .npy, .npz, and the ways in which people keep vectors in them."""
