@@ -155,7 +155,10 @@ class Backend:
         """Vectors such that the dot product of an "enrol" row and a "test" row is their score."""
         if side not in ("enrol", "test"):
             raise DaadaptError(f'the side must be "enrol" or "test", not {side!r}')
-        factors = plda_factors(self.model, as_vectors(vectors), dtype)
+        vectors = as_vectors(vectors)
+        if self.model.pool:
+            self.model.pool.check(vectors)
+        factors = plda_factors(self.model, vectors, dtype)
         if self.model.is_cosine and not self.model.calibration:
             return factors.u
         q, ones = factors.q, np.ones_like(factors.q)

@@ -33,7 +33,9 @@ def distinct(values: Ints) -> Ints:
     return np.unique(values, return_counts=True)[0]
 
 
-def sum_by_label(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Floats]:
+def sum_by_label(
+    rows: Floats, labels: Ints, weights: Floats | None = None
+) -> tuple[Ints, Ints, Floats]:
     """The distinct labels, ascending, the number of rows of each, and their float64 sums."""
     order = np.argsort(labels, kind="stable")
     names, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
@@ -43,5 +45,6 @@ def sum_by_label(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Floats]:
         same_size = np.flatnonzero(counts == count)
         for block in blocks(len(same_size), 4096 // int(count)):
             members = order[starts[same_size[block], None] + np.arange(count)]
-            sums[same_size[block]] = rows[members].sum(axis=1, dtype=np.float64)
+            terms = rows[members] if weights is None else rows[members] * weights[members, None]
+            sums[same_size[block]] = terms.sum(axis=1, dtype=np.float64)
     return names, counts, sums

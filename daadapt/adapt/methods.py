@@ -1,8 +1,10 @@
 """From a method's name and options to an adaptation. Each method imports only what it needs."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from daadapt.adapt import covariance
@@ -33,14 +35,27 @@ def adapt_by(model: Model, pool: ArrayLike, method: str | None = None, **given: 
     given = {name: value for name, value in given.items() if value is not None}
     if fault := fault_in(method, given):
         raise DaadaptError(fault)
-    method = method or implied_method(given)
     vectors = as_vectors(pool, "the pool")
-    labels = as_labels(given.pop("labels"), len(vectors), "labels") if "labels" in given else None
-    options = Options(**given)
+    implied = implied_method(given)
+    labels, groups, domains = (
+        as_labels(given.pop(name), len(vectors), name) if name in given else None
+        for name in ("labels", "same_speaker", "domains")
+    )
+    if (
+        labels is not None
+        and labels.min() >= 0
+        and domains is None
+        and groups is None
+        and not given
+    ):
+        implied = "interpolate"  # with every vector labelled, there is nothing to find
+    method, options = method or implied, Options(**given)
     if method == "auto":
         from daadapt.adapt.auto import adaptation
+        from daadapt.adapt.hints import Hints
 
-        return adaptation(model, vectors, seed=options.seed)
+        hints = Hints.of(len(vectors), labels, groups, domains)
+        return adaptation(model, vectors, hints, seed=options.seed)
 
     unused = {"labels"}
     if labels is not None:
@@ -52,15 +67,19 @@ def adapt_by(model: Model, pool: ArrayLike, method: str | None = None, **given: 
         for name in OPTIONS_OF_METHOD[method]
         if name not in unused and (value := getattr(options, name)) is not None
     }
-    plda_model = model.uncalibrated().as_plda(vectors.shape[1])
+    plda_model = replace(model.uncalibrated(), pool=None).as_plda(vectors.shape[1])
     if method == "mean" and model.is_cosine:
+        model.preprocess(vectors[:1])  # checks the dimension
         adapted = Model.cosine(vectors.mean(axis=0, dtype=float))
     elif method == "interpolate":
         adapted = _interpolated(plda_model, vectors, labels, options)
     else:
         update = partial(COVARIANCE_METHODS[method], **used)
         adapted = covariance.adapt_by_covariance(plda_model, vectors, update)
-    return Adaptation.of(adapted, {"method": method, "vectors": len(vectors), **used})
+    report = {"method": method, "vectors": len(vectors), **used}
+    if labels is not None and labels.min() >= 0:
+        return Adaptation.of(adapted, report, labels, np.ones(len(labels)))
+    return Adaptation.of(adapted, report)
 
 
 def _interpolated(model: Model, vectors: Floats, labels: Ints | None, options: Options) -> Model:

@@ -7,7 +7,7 @@ STOP_OPTIONS = ("num_clusters", "threshold", "stop")
 CLUSTERING_OPTIONS = ("clusterer", "similarity", "rounds", *STOP_OPTIONS)
 # When no method is named, the first one that takes all the options given is the one meant.
 OPTIONS_OF_METHOD = {
-    "auto": ("seed",),
+    "auto": ("seed", "labels", "same_speaker", "domains"),
     "interpolate": ("labels", "alpha", *CLUSTERING_OPTIONS),
     "aplda": ("within_covar_scale", "between_covar_scale", "mean_diff_scale"),
     "coral": ("mean_diff_scale",),

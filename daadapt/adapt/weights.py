@@ -9,35 +9,34 @@ is how many vectors the speaker of an average vector has.
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.backend.model import Plda
+from daadapt.backend.model import Model, Plda
 from daadapt.plda.shrinkage import shrunk_cov
-from daadapt.plda.statistics import Moments
 
 
-def mean_weight(plda: Plda, data: Moments, speaker_size: float) -> float:
-    """The weight of the in-domain mean."""
-    shift = _whitener(plda) @ (data.mean - plda.mean)
-    noise = np.sum(1 + (speaker_size - 1) * _speaker_share(plda)) / data.count
+def mean_weight(plda: Plda, shift: Floats, count: int, speaker_size: float) -> float:
+    """The weight of the mean of `count` vectors, which lies `shift` from the model's."""
+    shift = _whitener(plda) @ shift
+    noise = np.sum(1 + (speaker_size - 1) * _speaker_share(plda)) / count
     return _james_stein(noise, float(shift @ shift))
 
 
-def covariance_weight(
-    plda: Plda, data: Moments, speaker_size: float, shrinkage: float, vectors_per_dimension: float
-) -> float:
-    """The weight of the in-domain covariances, for a model trained with this shrinkage."""
-    whitener = _whitener(plda)
-    cov = whitener @ data.cov @ whitener.T
-    variances = np.diag(cov)
+def covariance_weight(model: Model, total_cov: Floats, count: int, speaker_size: float) -> float:
+    """The weight of covariances that add up to `total_cov`, from `count` vectors."""
+    if model.shrinkage == 1 and not model.is_adapted:  # cosine, which knows no domain
+        return 1.0
+    whitener = _whitener(model.plda)
+    variances = np.sum(whitener @ total_cov * whitener, axis=1)
     # Entry (i, j) of a sample covariance has variance v_i v_j (1 + (size - 1) b_i b_j) / count,
     # b being the speakers' share of each variance.
-    noise = variances.sum() ** 2 + (speaker_size - 1) * (_speaker_share(plda) @ variances) ** 2
-    # Shrunk as the model was, or the shrinkage itself would pass for a mismatch.
-    alike = whitener @ shrunk_cov(data.cov, shrinkage) @ whitener.T
-    mismatch = np.sum((alike - np.eye(plda.dim)) ** 2)
-    weight = _james_stein((1 - shrinkage) ** 2 * noise / data.count, mismatch)
-    # Scores depend on inverses, which need many vectors for each dimension that varies.
-    dimensions = np.minimum(np.linalg.eigvalsh(cov), 1).sum()
-    return weight * float(data.count / (data.count + vectors_per_dimension * max(dimensions, 1)))
+    noise = (
+        variances.sum() ** 2 + (speaker_size - 1) * (_speaker_share(model.plda) @ variances) ** 2
+    )
+    if model.pool and model.pool.cov is not None:
+        difference = total_cov - model.pool.cov
+    else:  # shrunk as the model was, or the shrinkage itself would pass for a mismatch
+        difference = shrunk_cov(total_cov, model.shrinkage) - model.plda.total_cov
+        noise *= (1 - model.shrinkage) ** 2
+    return _james_stein(noise / count, np.sum((whitener @ difference @ whitener.T) ** 2))
 
 
 def _whitener(plda: Plda) -> Floats:

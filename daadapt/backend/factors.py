@@ -86,7 +86,7 @@ def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Float
         return z
     precisions = 1 / (psi + 1 / count) if mode is ScoringMode.KALDI else np.ones_like(psi)
     mean_squares = np.square(z) @ (precisions / len(psi))
-    scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(float).tiny))[:, None]
+    scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(z.dtype).tiny))[:, None]
     return scaled
 
 

@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from daadapt.arrays import Floats
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
 from daadapt.backend.affine import Calibration
+from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import (
     Chain,
     JoinGroups,
@@ -102,6 +103,7 @@ class Model:
     # From a false-accept rate to the score above which that share of impostors lies.
     thresholds: Mapping[float, float] = field(default_factory=dict)
     counts_enrolment: bool = False  # the mean of n enrolment vectors counts as n, not as one
+    pool: PoolRecord | None = None  # of the pool that the default `adapt` fitted it to
 
     @classmethod
     def cosine(cls, mean: Floats | None = None) -> Self:
@@ -118,6 +120,10 @@ class Model:
     def is_calibrated(self) -> bool:
         """Whether the calibration was learned on the domain that the model was last fitted to."""
         return self.calibration is not None and bool(self.thresholds)
+
+    @property
+    def is_adapted(self) -> bool:
+        return self.pool is not None
 
     def uncalibrated(self) -> Self:
         return replace(self, calibration=None, thresholds={})
@@ -156,8 +162,8 @@ class Model:
         self._check_dimension(vectors)
         return apply_chain(self.chain, vectors)
 
-    def recentred(self, vectors: Floats, weight: float = 1.0) -> Self:
-        """The model with its chain's first mean moved to the mean of these raw vectors.
+    def recentred(self, vectors: Floats, weight: float = 1.0, rows: Ints | None = None) -> Self:
+        """The model with its chain's first mean moved to the mean of these raw vectors, or rows.
 
         It goes `weight` of the way. A Kaldi model has no chain, so it is returned as it is.
         """
@@ -165,8 +171,9 @@ class Model:
         for index, step in enumerate(self.chain):
             if isinstance(step, Subtract):
                 before, after = self.chain[:index], self.chain[index + 1 :]
-                inputs = apply_chain(before, vectors) if before else vectors
-                mean = inputs.mean(axis=0, dtype=np.float64)
+                chosen = np.arange(len(vectors)) if rows is None else rows
+                parts = (vectors[chosen[part]] for part in blocks(len(chosen), ROWS_PER_BLOCK))
+                mean = sum(apply_chain(before, part).sum(axis=0) for part in parts) / len(chosen)
                 centre = Subtract(weight * mean + (1 - weight) * step.mean)
                 return replace(self, chain=(*before, centre, *after))
         return self

@@ -4,13 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daadapt.adapt.options import CHOICES, RANGES, STOP_OPTIONS, Options, fault_in
+from daadapt.adapt.options import CHOICES, RANGES, STOP_OPTIONS, Options, fault_in, implied_method
 from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
+
+EXTRA_OUTPUTS = ("write_labels", "write_confidence", "write_calibration")
+LABEL_FILTERS = ("min_confidence", "min_cluster_size")
 
 
 def _choice(name: str) -> click.Choice[str]:
@@ -19,15 +22,38 @@ def _choice(name: str) -> click.Choice[str]:
 
 @click.command("adapt", cls=Verb)
 @click.argument("model")
-@click.argument("vectors", type=SOURCE)
+@click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("adapted")
 @click.option(
     "--method",
     type=_choice("method"),
     show_default="auto, or the method that the other options belong to",
 )
-@click.option("--seed", type=click.IntRange(0), default=Options.seed, help="auto: of its samples.")
-@click.option("--labels", metavar="LABELS", help="interpolate: speakers, true or clustered.")
+@click.option(
+    "--labels",
+    metavar="LABELS",
+    help="Known speakers. With some, the rest is clustered; with all, the method is interpolate.",
+)
+@click.option(
+    "--same-speaker",
+    metavar="MAP",
+    help="`utt group` lines, such as utt2reco. One group is one speaker; two may be the same.",
+)
+@click.option("--domains", metavar="MAP", help="`utt domain` lines: channels for scores to ignore.")
+@click.option("--write-labels", metavar="LABELS", help="Write each vector's pseudo-speaker.")
+@click.option("--write-confidence", metavar="TABLE", help="Write each label's probability.")
+@click.option(
+    "--min-confidence", type=Number(0, 1), default=0, help="Leave less sure vectors out of LABELS."
+)
+@click.option(
+    "--min-cluster-size", type=click.IntRange(1), default=1, help="Then leave smaller clusters out."
+)
+@click.option(
+    "--write-calibration",
+    metavar="FILE",
+    help="For a Kaldi model, which cannot hold it: write the calibration and its thresholds.",
+)
+@click.option("--seed", type=click.IntRange(0), default=Options.seed, help="Of the label draws.")
 @click.option(
     "--alpha",
     type=Number(*RANGES["alpha"]),
@@ -87,48 +113,78 @@ def _choice(name: str) -> click.Choice[str]:
 @allow_commands_option
 def command(
     model: str,
-    vectors: "Source",
+    vectors: tuple["Source", ...],
     adapted: str,
     method: str | None,
     binary: bool | None,
     **settings: Any,
 ) -> None:
-    """Adapt a PLDA model to the domain of some unlabelled vectors.
+    """Adapt a model, or `cosine`, to the domain of some unlabelled vectors.
 
-    With no options it clusters VECTORS into pseudo-speakers, judges from the data how far to trust
-    them, and logs what it chose. ADAPTED has the format of MODEL, which may be Kaldi's.
+    With no options it clusters VECTORS into pseudo-speakers, adapts as far as they can be trusted,
+    and calibrates the scores. `daadapt info ADAPTED` then shows thresholds, and what it found.
+    ADAPTED has the format of MODEL, which may be Kaldi's.
 
     \b
-    Example:
-      daadapt adapt plda.h5 in_domain/vectors.ark adapted.h5
+    Examples:
+      daadapt adapt cosine pool.npz adapted.h5
+      daadapt adapt --write-labels utt2spk plda.h5 in_domain/xvector.*.ark adapted.h5
     """
     at_most_one(*STOP_OPTIONS)
+    extras = {name: settings.pop(name) for name in (*EXTRA_OUTPUTS, *LABEL_FILTERS)}
     options = {name: value for name, value in settings.items() if given(name)}
     if fault := fault_in(method, options):
         raise click.UsageError(f"{fault}.")
+    if (chosen := method or implied_method(options)) != "auto":
+        reject(*EXTRA_OUTPUTS, because=f"to --method {chosen}")
+    if not extras["write_labels"]:
+        reject(*LABEL_FILTERS, because="without --write-labels")
 
     import logging
 
     from daadapt import Backend
     from daadapt.errors import blaming
-    from daadapt.io.labels import labels_for
+    from daadapt.io.labels import groups_for, labels_for, read_labels, write_values
+    from daadapt.io.model_calibrations import write_model_calibration
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.outputs import Output, check_outputs
-    from daadapt.io.streams.specifiers import plain_target
+    from daadapt.io.pseudo_labels import write_pseudo_labels
+    from daadapt.io.streams.specifiers import parse_source, plain_target, sources_name, table_target
     from daadapt.io.vectors import read_vectors
 
-    check_outputs((plain_target(adapted), Output.MODEL))
+    labels, confidence, calibration = (extras[name] for name in EXTRA_OUTPUTS)
+    check_outputs(
+        (plain_target(adapted), Output.MODEL),
+        (labels and table_target(labels), Output.LABELS),
+        (confidence and table_target(confidence), Output.VALUES),
+        (calibration and plain_target(calibration), Output.CALIBRATION),
+    )
     back_end, model_format = read_model(model)
     if model_format is ModelFormat.HDF5:
-        reject("binary", because=f"to {model}, which is not a Kaldi model")
+        reject("binary", "write_calibration", because=f"to {model}, which is not a Kaldi model")
     elif binary is not None:
         model_format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
     data = read_vectors(vectors, dim=back_end.input_dim)
-    if "labels" in options:
-        options["labels"] = labels_for(options["labels"], data.ids)
-    with blaming(f"cannot adapt to {vectors}"):
+    speaker_of = {}
+    if name := options.get("labels"):
+        table = parse_source(name).kept()
+        options["labels"] = labels_for(table, data.ids)
+        speaker_of = read_labels(table, data.ids) if labels else {}
+    for option in "same_speaker", "domains":
+        if name := options.get(option):
+            options[option] = groups_for(name, data.ids, any_case=option == "domains")[0]
+
+    with blaming(f"cannot adapt to {sources_name(vectors)}"):
         result = Backend(back_end).adaptation(data.values, method, **options)
+    if calibration:
+        write_model_calibration(calibration, result.model)
+    if labels and result.labels is not None:
+        is_kept = result.is_reliable(*(extras[name] for name in LABEL_FILTERS))
+        write_pseudo_labels(labels, data.ids, result.labels, is_kept, speaker_of)
+    if confidence and result.confidence is not None:
+        write_values(confidence, data.ids, result.confidence)
     write_model(adapted, result.model, model_format)
-    logging.getLogger(__name__).info(
-        "adapted by method %s; wrote %s", result.report["method"], adapted
-    )
+    log = logging.getLogger(__name__)
+    if model_format is not ModelFormat.HDF5 and result.model.is_calibrated and not calibration:
+        log.info("a Kaldi model cannot hold the calibration; --write-calibration writes it")
+    log.info("adapted by method %s; wrote %s", result.report["method"], adapted)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
     type=bool,
     help="Kaldi's other rescaling, to length sqrt(dimension).",
 )
+@columns_option
 @allow_commands_option
 def command(
     model: str, enrol: "Source", test: "Source", last: tuple[str, ...], **options: Any
@@ -72,6 +74,8 @@ def command(
     spk2utt, num_utts, cohort = options["spk2utt"], options["num_utts"], options["cohort"]
     exact = options["enrolment"] == "exact"
     rescaling = options["normalize_length"], options["simple_length_normalization"]
+    if not trials_name:
+        reject("columns", because="without TRIALS")
     if not spk2utt:
         reject("enrolment", because="without --spk2utt")
     if exact:
@@ -84,6 +88,7 @@ def command(
     from functools import cache, partial
 
     from daadapt import Backend
+    from daadapt.calibration.origin import Origin
     from daadapt.io.calibrations import read_calibration
     from daadapt.io.matrices import write_matrix
     from daadapt.io.models import read_model
@@ -96,8 +101,7 @@ def command(
     log = logging.getLogger(__name__)
     check_outputs((table_target(scores) if trials_name else scores, Output.SCORES))
     back_end = Backend(read_model(model)[0].with_kaldi_rescaling(*rescaling))
-    calibration = read_calibration(options["calibration"]) if options["calibration"] else None
-    trials = read_trials(trials_name) if trials_name else None
+    trials = read_trials(trials_name, options["columns"]) if trials_name else None
     # Each set is read once, as a pipe requires.
     read = cache(partial(read_vectors, dim=back_end.model.input_dim))
     files = ScoringFiles(enrol, test, spk2utt, num_utts, trials_name)
@@ -105,6 +109,8 @@ def command(
     s_norm = {"cohort": cohort and read(cohort).values, "cohort_top": options["cohort_top"]}
     if cohort and (shared := {*read(enrol).ids, *read(test).ids} & {*read(cohort).ids}):
         log.warning("%d cohort ids are also enrolment or test ids", len(shared))
+    origin = Origin.of(back_end.model, **s_norm)
+    calibration = options["calibration"] and read_calibration(options["calibration"], origin)
 
     if trials:
         rows = sides.enrol_rows[trials.enrol], sides.test_rows[trials.test]
@@ -113,6 +119,7 @@ def command(
     else:
         blocks = back_end.score_blocks(sides.enrol, sides.test, **s_norm)
         calibrated = map(calibration, blocks) if calibration else blocks
-        write_matrix(scores, sides.enrol_ids, read(test).ids, calibrated)
+        origin = origin.after(calibration) if calibration else origin
+        write_matrix(scores, sides.enrol_ids, read(test).ids, calibrated, origin)
     count = len(trials) if trials else len(sides.enrol) * len(sides.test)
     log.info("wrote %d scores to %s", count, scores)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @click.command("transform", cls=Verb)
 @click.argument("model")
-@click.argument("vectors", type=SOURCE)
+@click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("output", metavar="OUT")
 @click.option(
     "--side",
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     help="enrol for the vectors to store, test for the queries.",
 )
 @allow_commands_option
-def command(model: str, vectors: "Source", output: str, side: str) -> None:
+def command(model: str, vectors: tuple["Source", ...], output: str, side: str) -> None:
     """Write vectors whose dot product is the model's score.
 
     Put the enrol side in a vector database, and search it by inner product with the test side.
@@ -36,10 +36,10 @@ def command(model: str, vectors: "Source", output: str, side: str) -> None:
     import numpy as np
 
     from daadapt import Backend
-    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.outputs import check_vector_output
     from daadapt.io.vectors import Vectors, read_chunks, write_vectors
 
-    check_outputs((output, Output.VECTORS))
+    check_vector_output(vectors, output)
     back_end = Backend.load(model)
     chunks = read_chunks(vectors, dim=back_end.model.input_dim)
     write_vectors(

@@ -20,14 +20,16 @@ MOST_POINTS_A_PART = 5000
 SPEAKERLESS_GAP = 0.01  # sets in which no speaker recurs reach this much
 
 
-def gap_clusters(points: Floats, random: np.random.Generator) -> tuple[Ints, float]:
+def gap_clusters(
+    points: Floats, random: np.random.Generator, part_size: int = MOST_POINTS_A_PART
+) -> tuple[Ints, float]:
     """Labels for unit-length points, and the gap: the share of variance that only they explain.
 
     A large set is clustered in parts, in linear time. A speaker on a border then gets two
     clusters, so the labels are a start for `redraw_labels`, which joins them again.
     """
     labels, gap, num_clusters = np.empty(len(points), np.intp), 0.0, 0
-    parts = list(_parts(points, np.arange(len(points))))
+    parts = list(_parts(points, np.arange(len(points)), part_size))
 
     def clouds() -> Iterator[Floats]:
         for rows in parts:
@@ -48,16 +50,16 @@ def gap_clusters(points: Floats, random: np.random.Generator) -> tuple[Ints, flo
     return labels, gap
 
 
-def _parts(points: Floats, rows: Ints) -> Iterator[Ints]:
+def _parts(points: Floats, rows: Ints, size: int) -> Iterator[Ints]:
     """Rows, halved along their widest axis until few enough."""
-    if len(rows) <= MOST_POINTS_A_PART:
+    if len(rows) <= size:
         yield rows
         return
     centred, axes = _centred_with_axes(points[rows])
     halves = np.array_split(rows[np.argsort(centred @ axes[:, -1], kind="stable")], 2)
     del centred
     for half in halves:
-        yield from _parts(points, half)
+        yield from _parts(points, half, size)
 
 
 def _centred_with_axes(points: Floats) -> tuple[Floats, Floats]:

@@ -2,80 +2,174 @@
 
 Hard clusters are tighter than real speakers, since each vector went to whichever was nearest.
 Clusters drawn from the posterior are as loose as real ones, so within_cov is not biased down.
+A vector joins a cluster with odds size x LR^(1 / temperature), itself left out of the cluster.
+Clusters may vanish, but none is born.
 """
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
+from daadapt.cluster.search import Effort, best_matches
 from daadapt.threads import parallel_map
 
 # Vectors move a share at a time: if all moved at once, pairs would swap places for ever.
 BATCHES = 4
-SCORES_PER_BLOCK = 2**21
-LOG_ODDS_WORTH_A_DRAW = -15  # against the likeliest cluster
+LOG_ODDS_WORTH_A_DRAW = -12  # against the likeliest cluster
+NOISE_VALUES = 2**16
 
 
-def redraw_labels(
-    z: Floats, psi: Floats, labels: Ints, temperature: float, random: np.random.Generator
-) -> Ints:
-    """One Gibbs sweep over vectors in the diagonal space. Clusters may vanish, but none is born.
+class Sweeps:
+    """Vectors in the diagonal space, their clusters, and a shortlist of clusters for each."""
 
-    A vector joins a cluster with odds size x LR^(1 / temperature), itself left out of the cluster.
+    def __init__(
+        self, z: Floats, psi: Floats, labels: Ints, temperature: float, effort: Effort
+    ) -> None:
+        """A vector whose label is -1 starts in its likeliest cluster."""
+        self._z, self._psi, self._temperature = z, psi.astype(z.dtype), temperature
+        # A cluster goes by its first member, which a small change of the input leaves as it is.
+        placed = np.flatnonzero(labels >= 0)
+        _, firsts, numbers = np.unique(labels[placed], return_index=True, return_inverse=True)
+        self._names, self._own = placed[firsts], np.full(len(z), -1, np.int32)
+        self._own[placed] = numbers
+        self._known_terms: _Terms | None = None
+        self._count_members()
+
+        terms, mean_squares = self._terms(), np.einsum("ij,ij->j", z, z) / len(z)
+        others = slice(len(self._names))
+        offsets = terms.constant[others] + (terms.quadratic @ mean_squares)[terms.kinds[others]]
+        rivals = best_matches(z, terms.linear[others], offsets, effort.list_length, effort)
+        if len(placed) < len(z):
+            self._own = np.where(self._own < 0, rivals[:, 0], self._own)
+            self._count_members()
+        rivals[rivals == self._own[:, None]] = -1
+        self._lists = np.column_stack([self._own, rivals])
+
+    @property
+    def labels(self) -> Ints:
+        """Each vector's cluster, as the row of the member that it started with."""
+        return self._names[self._own]
+
+    def sweep(self, movable: Ints, random: np.random.Generator, greedy: bool = False) -> None:
+        """Redraws these rows or, if `greedy`, puts each in its likeliest cluster.
+
+        A draw is the best of log odds plus Gumbel noise. The noise belongs to the vector and the
+        cluster's name, so a small change in the odds changes few draws.
+        """
+        noise = random.gumbel(size=NOISE_VALUES).astype(np.float32) * (not greedy)
+        by_vector, by_name = random.integers(NOISE_VALUES, size=(2, len(self._z)), dtype=np.int32)
+        batch_of = random.integers(BATCHES, size=len(self._z))
+        undecided = movable[(self._lists[movable] >= 0).sum(axis=1) > 1]
+        for batch in range(BATCHES):
+            rows = undecided[batch_of[undecided] == batch]
+            odds, lists = self._log_odds(rows), self._lists[rows]
+            # A list is cut down once, to the clusters that are worth a draw.
+            unlikely = odds < odds.max(axis=1, keepdims=True) + LOG_ODDS_WORTH_A_DRAW
+            odds += noise[by_vector[rows, None] ^ by_name[self._names][lists]]
+            chosen = lists[np.arange(len(rows)), odds.argmax(axis=1)]
+            self._lists[rows] = np.where(unlikely & (lists != chosen[:, None]), -1, lists)
+            self._move(rows, chosen)
+
+    def assign(self, labels: Ints) -> None:
+        """Moves vectors to these clusters, named as by `labels`."""
+        numbers = np.empty(len(labels), np.int32)
+        numbers[self._names] = np.arange(len(self._names))
+        chosen = numbers[labels]
+        unlisted = ~(self._lists == chosen[:, None]).any(axis=1)
+        self._lists[unlisted, -1] = chosen[unlisted]
+        self._move(np.arange(len(labels)), chosen)
+
+    def posteriors(self, temperature: float) -> Floats:
+        """The probability of each vector's cluster, against its list and a speaker of its own."""
+        self._temperature, self._known_terms = temperature, None
+        odds = self._log_odds(np.arange(len(self._z))).astype(np.float64)
+        is_own = self._lists == self._own[:, None]
+        alone = np.einsum("ij,ij,j->i", self._z, self._z, 1 / (1 + self._psi))
+        alone = -0.5 * (alone + np.log1p(self._psi).sum()) / self._temperature
+        alone[self._sizes[self._own] == 1] = -np.inf  # which is then its own cluster
+        total = np.logaddexp(np.logaddexp.reduce(odds, axis=1), alone)
+        posteriors: Floats = np.exp(odds[is_own] - total)
+        return posteriors
+
+    def _count_members(self) -> None:
+        names, sizes, sums = sum_by_label(self._z, self._own)
+        self._sizes, self._sums = sizes[names >= 0], sums[names >= 0].astype(self._z.dtype)
+        self._known_terms = None
+
+    def _move(self, rows: Ints, chosen: Ints) -> None:
+        moves = chosen != self._own[rows]
+        rows, chosen = rows[moves], chosen[moves]
+        for clusters, sign in (self._own[rows], -1), (chosen, 1):
+            changed, counts, sums = sum_by_label(self._z[rows], clusters)
+            self._sizes[changed] += sign * counts
+            self._sums[changed] += sign * sums
+        self._own[rows], self._known_terms = chosen, None
+
+    def _terms(self) -> "_Terms":
+        if self._known_terms is None:
+            self._known_terms = _Terms.of(self._sums, self._sizes, self._psi, self._temperature)
+        return self._known_terms
+
+    def _log_odds(self, rows: Ints) -> Floats:
+        """Of each place in these rows' lists."""
+        terms = self._terms()
+        odds = np.full((len(rows), self._lists.shape[1]), -np.inf, self._z.dtype)
+
+        def fill(block: slice) -> None:
+            z, lists = self._z[rows[block]], self._lists[rows[block]]
+            entries = lists + len(self._names) * (lists == self._own[rows[block], None])
+            quadratic = np.square(z) @ terms.quadratic.T
+            for place in range(lists.shape[1]):
+                listed = np.flatnonzero(lists[:, place] >= 0)
+                entry = entries[listed, place]
+                odds[block][listed, place] = (
+                    np.vecdot(z[listed], terms.linear[entry])
+                    + terms.constant[entry]
+                    + quadratic[listed, terms.kinds[entry]]
+                )
+
+        list(parallel_map(fill, blocks(len(rows), ROWS_PER_BLOCK)))
+        return odds
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """Log odds as linear . z + constant + quadratic[kind] . z^2.
+
+    There is an entry for each cluster as an outsider sees it, and then one as a member does. Given
+    n others, z ~ N(v x their sum, 1 + v) with v = psi / (n psi + 1). For a member their sum is the
+    cluster's less z, so z - v x their sum = (1 + v) z - v x the cluster's sum.
     """
-    labels = labels.copy()
-    for batch in np.array_split(random.permutation(len(z)), BATCHES):
-        labels[batch] = _draw(z, psi, labels, batch, temperature, random.random(len(batch)))
-    return labels
 
+    linear: Floats
+    constant: Floats
+    quadratic: Floats
+    kinds: Ints
 
-def _draw(
-    z: Floats, psi: Floats, labels: Ints, batch: Ints, temperature: float, dice: Floats
-) -> Ints:
-    names, sizes, sums = sum_by_label(z, labels)
-    own = np.searchsorted(names, labels[batch])
-    distinct_sizes, kinds = np.unique(sizes, return_inverse=True)
-    linear, constant, _ = _predictive(sums.astype(z.dtype), sizes, psi, temperature)
-    _, _, quadratic = _predictive(np.zeros(1, z.dtype), distinct_sizes, psi, temperature)
-    # The quadratic term depends only on a cluster's size, so a few more columns bring it in.
-    is_of_size = kinds[:, None] == np.arange(len(distinct_sizes))
-    weights = np.column_stack([linear, is_of_size, constant])
+    @classmethod
+    def of(cls, sums: Floats, sizes: Ints, psi: Floats, temperature: float) -> Self:
+        distinct, kinds = np.unique(sizes, return_inverse=True)
+        others = np.concatenate([distinct, np.maximum(distinct - 1, 0)]).astype(psi.dtype)
+        is_member = np.arange(len(others)) >= len(distinct)
+        v = psi / (others[:, None] * psi + 1)
+        stretch = np.where(is_member[:, None], 1 + v, 1)
+        precision = 1 / ((1 + v) * temperature)
+        # A lone member counts as one; nobody joins an empty cluster.
+        offsets = np.log(np.maximum(others, 1)) - 0.5 * np.log1p(v).sum(axis=1) / temperature
+        offsets[(others == 0) & ~is_member] = -np.inf
+        kinds = np.concatenate([kinds, kinds + len(distinct)])
+        linear = np.empty((len(kinds), len(psi)), psi.dtype)
+        constant = offsets[kinds]
+        to_linear, to_mean = stretch * v * precision, v / stretch
 
-    def draw(block: slice) -> Ints:
-        points, home = z[batch[block]], own[block]
-        squares = np.square(points)
-        odds = np.column_stack([points, squares @ quadratic.T, np.ones(len(home), z.dtype)])
-        odds = odds @ weights.T
-        rest = _predictive(sums[home].astype(z.dtype) - points, sizes[home] - 1, psi, temperature)
-        odds[np.arange(len(home)), home] = (
-            np.vecdot(points, rest[0]) + rest[1] + np.vecdot(squares, rest[2])
-        )
-        best = odds.max(axis=1)
-        likely = np.flatnonzero(odds >= best[:, None] + LOG_ODDS_WORTH_A_DRAW)
-        rows, columns = np.divmod(likely, len(names))
-        running = np.cumsum(np.exp(odds.take(likely) - best[rows]), dtype=np.float64)
-        ends = np.flatnonzero(np.diff(rows, append=-1))
-        before = np.append(0, running[ends[:-1]])
-        chosen = np.searchsorted(running, before + dice[block] * (running[ends] - before), "right")
-        drawn: Ints = names[columns[np.minimum(chosen, ends)]]
-        return drawn
+        def fill(task: tuple[slice, int]) -> None:
+            clusters, start = task
+            own = slice(start + clusters.start, start + clusters.stop)
+            np.multiply(sums[clusters], to_linear[kinds[own]], out=linear[own])
+            constant[own] -= 0.5 * np.vecdot(linear[own], sums[clusters] * to_mean[kinds[own]])
 
-    row_blocks = blocks(len(batch), max(256, SCORES_PER_BLOCK // len(names)))
-    return np.concatenate([labels[:0], *parallel_map(draw, row_blocks)])
-
-
-def _predictive(
-    sums: Floats, sizes: Ints, psi: Floats, temperature: float
-) -> tuple[Floats, Floats, Floats]:
-    """The log odds of z for each cluster, as linear . z + constant + quadratic . z^2.
-
-    Given n members, z ~ N(v sum, 1 + v) with v = psi / (n psi + 1). An empty cluster stands for
-    a speaker of one's own, and counts as one member.
-    """
-    distinct, kinds = np.unique(sizes, return_inverse=True)
-    variances = (psi / (distinct[:, None] * psi + 1)).astype(sums.dtype)
-    precisions = 1 / ((1 + variances) * temperature)
-    means = sums * variances[kinds]
-    linear = means * precisions[kinds]
-    offsets = np.log(np.maximum(distinct, 1)) - 0.5 * np.log1p(variances).sum(axis=1) / temperature
-    constant = offsets[kinds].astype(sums.dtype) - 0.5 * np.vecdot(means, linear)
-    return linear, constant, -0.5 * precisions[kinds]
+        parts = blocks(len(sums), ROWS_PER_BLOCK)
+        list(parallel_map(fill, [(part, start) for part in parts for start in (0, len(sums))]))
+        return cls(linear, constant, -0.5 * np.square(stretch) * precision, kinds)

@@ -12,6 +12,7 @@ import numpy as np
 from daadapt.backend.affine import Calibration
 from daadapt.backend.checks import check_model, sorted_plda
 from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import (
     JoinGroups,
     LengthNormalise,
@@ -21,6 +22,8 @@ from daadapt.backend.preprocessing import (
     kind_and_parameter,
 )
 from daadapt.errors import DaadaptError
+from daadapt.io.foreign.folders import read_folder
+from daadapt.io.foreign.manifests import noted_shrinkage
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.objects import BINARY, encode_array, read_array, read_binary_mark
 from daadapt.io.streams.files import Name, open_output
@@ -43,6 +46,8 @@ def read_model(name: Name) -> tuple[Model, ModelFormat]:
     """A checked model, and its format. `cosine` is one, unless a file has that name."""
     if os.fspath(name) == "cosine" and not os.path.exists(name):
         return Model.cosine(), ModelFormat.HDF5
+    if os.path.isdir(name):
+        return read_folder(name, read_model), ModelFormat.HDF5
     with scan(parse_source(name)) as scanner:
         if hdf5.is_hdf5(scanner):
             with hdf5.read_hdf5(scanner) as reader:
@@ -76,6 +81,7 @@ def encode_plda(plda: Plda, *, text: bool) -> bytes:
 
 def _datasets(model: Model) -> dict[str, Any]:
     steps = [kind_and_parameter(step) for step in model.chain]
+    pool = vars(model.pool) if model.pool else {}
     notes = json.dumps(dict(model.notes), default=lambda number: number.tolist())
     return {
         "plda/mean": model.plda.mean,
@@ -89,6 +95,7 @@ def _datasets(model: Model) -> dict[str, Any]:
         "thresholds": np.array(list(model.thresholds.items()), float).reshape(-1, 2),
         "counts_enrolment": np.float64(model.counts_enrolment),
         "notes": hdf5.encode_strings([notes]),
+        **{f"pool/{name}": np.asarray(value) for name, value in pool.items() if value is not None},
     }
 
 
@@ -135,15 +142,16 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
         calibration=Calibration(*calibration) if calibration else None,
         thresholds=dict(reader.doubles("thresholds", 2).tolist()),
         counts_enrolment=bool(reader.doubles("counts_enrolment", 0)),
+        pool=_read_pool(reader) if reader.has("pool/energy") else None,
     )
 
 
-def noted_shrinkage(notes: dict[str, Any]) -> float:
-    """Version 1 of our files kept the training shrinkage among the notes."""
-    match notes:
-        case {"training": {"shrinkage": float(amount) | int(amount)}}:
-            return amount
-    return 0.0
+def _read_pool(reader: hdf5.Hdf5Reader) -> PoolRecord:
+    return PoolRecord(
+        reader.doubles("pool/cov", 2) if reader.has("pool/cov") else None,
+        float(reader.doubles("pool/energy", 0)),
+        float(reader.doubles("pool/mean_share", 0)),
+    )
 
 
 def _read_kaldi(scanner: Scanner) -> tuple[Model, ModelFormat]:

@@ -6,17 +6,21 @@ The same held-out speakers decide on Kaldi's rescaling, which pays when noise ha
 
 import logging
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.backend.factors import Factors, cosine_factors, diagonal_factors, rescaled
-from daadapt.backend.model import Plda, ScoringMode
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.calibration.held_out import fit_held_out
+from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import Roc
-from daadapt.plda.em import fit_plda
+from daadapt.plda.em import fit_plda, truncated
 from daadapt.plda.settings import VALIDATION
 from daadapt.plda.statistics import SpeakerStats
 from daadapt.threads import parallel_map
@@ -40,24 +44,29 @@ def shrunk(plda: Plda, amount: float) -> Plda:
     )
 
 
-def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
-    """The shrinkage and scoring mode that best separate held-out speakers, in the PLDA's space."""
+def held_out_folds(vectors: Floats, labels: Ints) -> list["Fold"]:
+    """For vectors in the PLDA's space. There are none if the speakers are too few."""
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
     order = np.argsort(sums[:, 0] / counts)
     dealt = speakers[order[counts[order] > 1]]
     if len(dealt) < 2 * VALIDATION.folds:
-        return VALIDATION.amount_without_validation, ScoringMode.TEXTBOOK
+        return []
     num_folds = min(
         VALIDATION.folds,
         math.ceil(VALIDATION.enough_held_out_speakers * VALIDATION.folds / len(dealt)),
     )
     held_out = (dealt[fold :: VALIDATION.folds] for fold in range(num_folds))
-    folds = list(parallel_map(partial(_Fold.of, vectors, labels), held_out))
+    return list(parallel_map(partial(Fold.of, vectors, labels), held_out))
 
+
+def cross_validate(folds: list["Fold"]) -> tuple[float, ScoringMode]:
+    """The shrinkage and scoring mode that best separate held-out speakers."""
+    if not folds:
+        return VALIDATION.amount_without_validation, ScoringMode.TEXTBOOK
     costs = np.empty((0, len(MODES)))
     for amount in VALIDATION.amounts:
-        latest = np.mean(list(parallel_map(partial(_Fold.costs, amount=amount), folds)), axis=0)
+        latest = np.mean(list(parallel_map(partial(Fold.costs, amount=amount), folds)), axis=0)
         log.debug("shrinkage %g: held-out minCllr %.4f textbook, %.4f rescaled", amount, *latest)
         costs = np.vstack([costs, latest])
         if np.all(latest > (1 + VALIDATION.clear_difference) * costs.min(axis=0) + VALIDATION.tie):
@@ -71,12 +80,29 @@ def cross_validate(vectors: Floats, labels: Ints) -> tuple[float, ScoringMode]:
     return VALIDATION.amounts[int(best[-1])], MODES[mode]
 
 
+def calibrated(model: Model, folds: list["Fold"]) -> Model:
+    """The model with a calibration from the folds' held-out speakers, if they are enough."""
+
+    def groups(fold: Fold) -> list[tuple[Floats, Ints]]:
+        plda = truncated(shrunk(fold.plda, model.shrinkage), model.plda.rank)
+        z = rescaled(fold.centred @ plda.transform.T, plda.psi, model.scoring)
+        factors = diagonal_factors(plda.psi, z, np.float32)
+        return [(factors[rows].scores(factors[rows]), fold.labels[rows]) for rows, _ in fold.groups]
+
+    with suppress(DaadaptError):
+        calibration, thresholds = fit_held_out(chain.from_iterable(parallel_map(groups, folds)))
+        return replace(model, calibration=calibration, thresholds=thresholds)
+    log.info("the speakers are too few to calibrate on")
+    return model
+
+
 @dataclass(frozen=True, eq=False)
-class _Fold:
+class Fold:
     """A model of the other speakers, and held-out vectors in groups whose pairs are the trials."""
 
     plda: Plda
     centred: Floats
+    labels: Ints
     groups: list[tuple[Ints, Bools]]  # rows of `centred`, and a mask that takes each pair once
     is_target: Bools
 
@@ -101,7 +127,7 @@ class _Fold:
             pairs, names = places[:, None] < places, labels[rows[places]]
             groups.append((places, pairs))
             is_target.append((names[:, None] == names)[pairs])
-        return cls(plda, vectors[rows] - plda.mean, groups, np.concatenate(is_target))
+        return cls(plda, vectors[rows] - plda.mean, labels[rows], groups, np.concatenate(is_target))
 
     def costs(self, amount: float) -> list[float]:
         """minCllr in each scoring mode."""

@@ -17,7 +17,7 @@ from daadapt.linalg import diagonalise, principal_axes
 from daadapt.order import value_keys
 from daadapt.plda.em import fit_plda, truncated
 from daadapt.plda.settings import EM_PASSES, VALIDATION
-from daadapt.plda.shrinkage import cross_validate, shrunk
+from daadapt.plda.shrinkage import calibrated, cross_validate, held_out_folds, shrunk
 from daadapt.plda.statistics import ROWS_PER_SCATTER, Moments, SpeakerStats
 
 log = logging.getLogger(__name__)
@@ -113,10 +113,13 @@ def _even_steps(length: int, most: int) -> Ints:
     return np.arange(count) * length // count
 
 
-def train_kaldi_plda(vectors: VectorSource, labels: Names, em_passes: int = EM_PASSES) -> Model:
+def train_kaldi_plda(
+    vectors: VectorSource, labels: Names, em_passes: int = EM_PASSES, calibrate: bool = False
+) -> Model:
     """The estimate of Kaldi's ivector-compute-plda: no preprocessing and no shrinkage."""
-    stats = _TrainingSet(vectors, labels).stats()
-    return Model(fit_plda(stats, passes=em_passes), scoring=ScoringMode.KALDI)
+    data = _TrainingSet(vectors, labels)
+    model = Model(fit_plda(data.stats(), passes=em_passes), scoring=ScoringMode.KALDI)
+    return calibrated(model, held_out_folds(*data.sample(()))) if calibrate else model
 
 
 def train_model(
@@ -140,8 +143,10 @@ def train_model(
     rank = options.rank and _capped("rank", options.rank, stats)
     plda = fit_plda(stats, rank, options.num_em_iters)
     shrinkage, scoring = options.shrinkage, ScoringMode.TEXTBOOK
+    folds = []
     if shrinkage is None:
-        shrinkage, scoring = cross_validate(*data.sample((centre, *normalising)))
+        folds = held_out_folds(*data.sample((centre, *normalising)))
+        shrinkage, scoring = cross_validate(folds)
     plda = truncated(shrunk(plda, shrinkage), rank or plda.dim)
     notes = {"vectors": stats.num_vectors, "speakers": stats.num_speakers, "shrinkage": shrinkage}
     log.info(
@@ -149,7 +154,8 @@ def train_model(
     )
     if options.whiten_on is not None:
         centre = Subtract(options.whiten_on.mean)
-    return Model(plda, (centre, *normalising), scoring, {"training": notes}, shrinkage)
+    model = Model(plda, (centre, *normalising), scoring, {"training": notes}, shrinkage)
+    return calibrated(model, folds) if folds else model
 
 
 def _normalising(projection: Floats | None, input_dim: int) -> Chain:

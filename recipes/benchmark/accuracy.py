@@ -11,8 +11,9 @@ import click
 import numpy as np
 
 from daadapt.adapt import covariance
-from daadapt.adapt.auto import DEFAULT_SETTINGS, adapt
+from daadapt.adapt.auto import adapt
 from daadapt.adapt.interpolation import adapt_by_clustering, adapt_with_labels
+from daadapt.adapt.settings import DEFAULT_SETTINGS
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise, Subtract, apply_chain

@@ -1,0 +1,99 @@
+"""The pool in the PLDA's space, and the covariances that labels give it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
+from daadapt.backend.factors import Formula, rescaled
+from daadapt.backend.model import Model, Plda, ScoringMode
+from daadapt.backend.preprocessing import with_length
+from daadapt.plda.statistics import Moments
+from daadapt.threads import parallel_map
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """`points` are float32 and centred; `mean` is what was taken off them."""
+
+    points: Floats
+    mean: Floats
+
+    @classmethod
+    def of(cls, model: Model, vectors: Floats, rows: Ints) -> Self:
+        """These rows of the raw vectors, after the model's preprocessing."""
+        points = np.empty((len(rows), model.plda.dim), np.float32)
+
+        def fill(block: slice) -> Floats:
+            part = points[block] = model.preprocess(vectors[rows[block]])
+            total: Floats = part.sum(axis=0)
+            return total
+
+        mean = np.sum(list(parallel_map(fill, blocks(len(rows), ROWS_PER_BLOCK))), axis=0) / len(
+            rows
+        )
+        points -= mean.astype(np.float32)
+        return cls(points, mean)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def cov(self) -> Floats:
+        return Moments.of([self.points]).cov
+
+    def subset(self, rows: Ints) -> Self:
+        points = self.points[rows]
+        mean = points.mean(axis=0, dtype=np.float64)
+        points -= mean.astype(np.float32)
+        return type(self)(points, self.mean + mean)
+
+    def coordinates(self, plda: Plda, as_units: bool = False) -> Floats:
+        """z at its expected length, which keeps noisy utterances from clustering together.
+
+        With `as_units`, they are instead unit vectors whose products rank pairs about as LLRs do.
+        """
+        psi, matrix = plda.psi[: plda.rank], plda.transform.T.astype(np.float32)
+        weights = np.sqrt(Formula(psi).cross_weights()).astype(np.float32)
+        all_psi = plda.psi.astype(np.float32)
+        z = np.empty((len(self), plda.rank), np.float32)
+
+        def fill(block: slice) -> None:
+            part = rescaled(self.points[block] @ matrix, all_psi, ScoringMode.KALDI)[:, : plda.rank]
+            z[block] = with_length(part * weights) if as_units else part
+
+        list(parallel_map(fill, blocks(len(self), ROWS_PER_BLOCK)))
+        return z
+
+    def within_cov(self, labellings: Sequence[Ints]) -> Floats:
+        """The covariance around each cluster's mean, averaged over these labellings."""
+
+        def of_one(labels: Ints) -> Floats:
+            _, sizes, sums = sum_by_label(self.points, labels)
+            sums /= np.sqrt(sizes)[:, None]
+            return (total_scatter - sums.T @ sums) / max(len(self) - len(sizes), 1)
+
+        total_scatter = len(self) * self.cov
+        mean: Floats = np.mean(list(parallel_map(of_one, labellings)), axis=0)
+        return mean
+
+
+def numbered(labels: Ints) -> Ints:
+    """The same clusters, numbered from 0."""
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def places_in_clusters(labels: Ints) -> Ints:
+    """How many earlier rows have the same label."""
+    order = np.argsort(labels, kind="stable")
+    places = np.empty(len(labels), np.intp)
+    places[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return places
+
+
+def effective_speakers(labels: Ints) -> float:
+    """How many equal speakers would give the mean as precisely as these do."""
+    return len(labels) ** 2 / float(np.square(np.bincount(labels)).sum())

@@ -1,0 +1,57 @@
+"""What an adapted model remembers of its pool, to tell when other vectors were prepared otherwise.
+
+Scaling and length normalisation do not matter to it, since it normalises lengths first. Centring
+does: the mean that it subtracts is wrong if only the pool, or only the scored vectors, lost theirs.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.errors import DaadaptError
+
+FEWEST_VECTORS = 20
+# The mean of n vectors holds at least about 1/n of their energy, unless it has been taken off.
+BELOW_CHANCE = 0.01
+HARMFUL_SHARE = 0.05  # a smaller offset moves the EER by a few per cent at most
+
+
+@dataclass(frozen=True, eq=False)
+class PoolRecord:
+    cov: Floats | None  # in the PLDA's space, if the covariances were adapted to it
+    energy: float  # the raw vectors' mean squared length
+    mean_share: float  # how much of that lies in their mean; 0 if they had been centred
+
+    @classmethod
+    def of(cls, vectors: Floats, cov: Floats | None) -> Self:
+        return cls(cov, *_energy_and_mean_share(vectors))
+
+    def check(self, vectors: Floats) -> None:
+        """Refuses raw vectors that were centred if the pool was not, and the reverse."""
+        if len(vectors) < FEWEST_VECTORS or 0 < self.mean_share < HARMFUL_SHARE:
+            return
+        energy, share = _energy_and_mean_share(vectors)
+        remedy = "prepare both alike, best as the extractor gave them, and adapt again if need be"
+        if self.mean_share and not share:
+            raise DaadaptError(
+                "these vectors have had their mean subtracted, but the pool that the model was "
+                f"adapted to had not; {remedy}"
+            )
+        # One speaker's vectors have a large mean too, but it does not add to their length.
+        if (
+            not self.mean_share
+            and share > HARMFUL_SHARE
+            and energy > self.energy * (1 + 0.7 * share)
+        ):
+            raise DaadaptError(
+                "the pool that the model was adapted to had had its mean subtracted, but these "
+                f"vectors have not; {remedy}"
+            )
+
+
+def _energy_and_mean_share(vectors: Floats) -> tuple[float, float]:
+    energy = float(np.vecdot(vectors, vectors).mean(dtype=np.float64))
+    share = float(np.square(vectors.mean(axis=0, dtype=np.float64)).sum()) / energy
+    return energy, share if share * len(vectors) > BELOW_CHANCE else 0.0
