@@ -7,8 +7,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/kaldi/bin
 .PHONY: demo test test-slurm lint bench docs install kaldi
 
 demo: install
-	.venv/bin/daadapt simulate --scale 0.15 --dim 100 exp/demo/data
-	recipes/adapt/run.sh exp/demo/data exp/demo
+	recipes/demo.sh exp/demo
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 .venv/bin/pytest --quiet --numprocesses=auto --maxprocesses=4 --dist=loadfile
