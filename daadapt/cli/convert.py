@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from daadapt.cli.score_matrix import check_rescaling
+from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normali
     show_default="by content",
     help="What INPUT holds, where that is ambiguous.",
 )
+@columns_option
 @allow_commands_option
 def command(
     inputs: tuple["Source", ...],
@@ -60,6 +62,7 @@ def command(
     calibration: str | None,
     durations: tuple[str, ...],
     kind: str | None,
+    columns: tuple[dict[str, str], ...],
 ) -> None:
     """Convert vectors, scores, keys or a model to another format.
 
@@ -86,14 +89,21 @@ def command(
 
     from daadapt.errors import DaadaptError
     from daadapt.io import conversion
-    from daadapt.io.identify import MODEL_KINDS, SCORE_KINDS, Kind, identify, rereadable
+    from daadapt.io.identify import (
+        MODEL_KINDS,
+        SCORE_KINDS,
+        VECTOR_KINDS,
+        Kind,
+        identify,
+        rereadable,
+    )
     from daadapt.io.score_conversion import convert_scores
     from daadapt.io.streams.specifiers import parse_sources, sources_name
 
     target, layout = conversion.target_and_layout(output, layout, binary)
     sources = [rereadable(source) for source in parse_sources(inputs)]
     first = sources[0]
-    found = Kind(kind) if kind else identify(first)
+    found = Kind(kind) if kind else identify(first, columns)
     if calibration and found in (Kind.VECTORS, Kind.TABLE):
         found = Kind.SCORES  # which these may be; the reader will say if not
     what = f"{first} ({found})"
@@ -105,6 +115,10 @@ def command(
         reject("reco2utt", "calibration", because=f"to {what}")
     if found in (Kind.KEY, Kind.TRIALS) or (found in SCORE_KINDS and not target.archive):
         reject("binary", because="to a list; write ark:FILE for a matrix of scores")
+    if found not in (Kind.SCORES, Kind.KEY, Kind.TRIALS):
+        reject("columns", because=f"to {what}")
+    if target.form in ("npy", "npz") and found not in VECTOR_KINDS:
+        raise DaadaptError(f"only vectors are written as .{target.form}, not {what}; try .h5")
     if len(sources) > 1 and found not in (Kind.VECTORS, Kind.ARRAY) and not calibration:
         raise click.UsageError(f"only vectors, or scores to fuse, can be joined; not {what}.")
 
@@ -114,11 +128,11 @@ def command(
         if command_line := conversion.convert_model(model, found, target, layout):
             click.echo(command_line)
     elif found in SCORE_KINDS:
-        convert_scores(sources, target, layout, reco2utt, calibration, durations)
-    elif found in (Kind.VECTORS, Kind.ARRAY, Kind.POSTERIORS):
+        convert_scores(sources, target, layout, reco2utt, calibration, durations, columns)
+    elif found in VECTOR_KINDS:
         conversion.convert_vectors(sources, found, target, layout)
     elif found in (Kind.KEY, Kind.TRIALS):
-        conversion.convert_trials(first, found, target, layout)
+        conversion.convert_trials(first, found, target, layout, columns)
     else:
         remedy = {
             Kind.VBX_TRANSFORM: "give it as --transform, with its plda",

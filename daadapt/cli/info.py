@@ -2,6 +2,7 @@
 
 import click
 
+from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option
 
 LABELS = {"thresholds": "thresholds, by false-accept rate", "summary": "what adapt found and did"}
@@ -12,8 +13,9 @@ LABELS = {"thresholds": "thresholds, by false-accept rate", "summary": "what ada
 @click.option(
     "--json", "as_json", type=bool, default=False, help="Print a JSON line for each file."
 )
+@columns_option
 @allow_commands_option
-def command(files: tuple[str, ...], as_json: bool) -> None:
+def command(files: tuple[str, ...], as_json: bool, columns: tuple[dict[str, str], ...]) -> None:
     """Say what files hold, and check them.
 
     FILES are vectors, posteriors, models, keys, scores, tables, dendrograms or calibrations, of
@@ -50,7 +52,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
                 click.echo(f"\n{indent}  ".join([f"{label}:", *map(shown, value)]))
 
     for name in files:
-        facts = describe(parse_source(name))
+        facts = describe(parse_source(name), columns)
         if as_json:
             click.echo(json.dumps({"file": os.fspath(name), **facts}))
         else:

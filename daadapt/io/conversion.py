@@ -16,7 +16,7 @@ from daadapt.io.models import read_model, write_model
 from daadapt.io.outputs import Output, check_outputs, check_vector_output
 from daadapt.io.streams.files import names_folder
 from daadapt.io.streams.specifiers import Source, Target, parse_target
-from daadapt.io.trials import read_key, read_trials, write_trial_list
+from daadapt.io.trials import Naming, read_key, read_trials, write_trial_list
 from daadapt.io.vectors import joined, read_chunks, write_vectors
 
 
@@ -31,8 +31,8 @@ def target_and_layout(
     is_hdf5 = layout in ("hdf5", *layouts.LAYOUTS)
     if layout != "kaldi" and binary is not None:
         raise DaadaptError(f"--binary does not apply to the format {layout}")
-    if (is_hdf5 and says_kaldi) or (target.hdf5 and not is_hdf5):
-        raise DaadaptError(f"the name '{name}' contradicts --format {layout}; change one")
+    if (is_hdf5 and says_kaldi) or (target.hdf5 and not is_hdf5) or (target.form and layout):
+        raise DaadaptError(f"the name '{name}' contradicts the format {layout}; change one")
     return replace(target, hdf5=is_hdf5, text=target.text if binary is None else not binary), layout
 
 
@@ -47,9 +47,14 @@ def convert_vectors(
         write_vectors(target, chunks)
 
 
-def convert_trials(source: Source, kind: Kind, target: Target, layout: str | None) -> None:
+def convert_trials(
+    source: Source, kind: Kind, target: Target, layout: str | None, columns: Sequence[Naming] = ()
+) -> None:
     check_outputs((target, Output.TRIALS))
-    trials, is_target = read_key(source) if kind is Kind.KEY else (read_trials(source), None)
+    if kind is Kind.KEY:
+        trials, is_target = read_key(source, columns)
+    else:
+        trials, is_target = read_trials(source, columns), None
     if target.hdf5:
         layouts.write_trial_mask(target.name, trials, is_target, layout)
     else:

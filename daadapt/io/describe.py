@@ -1,6 +1,7 @@
 """What `info` reports. Each file is read whole, by the reader that the other verbs use."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -17,13 +18,13 @@ from daadapt.io.identify import Kind, identify, rereadable
 from daadapt.io.kaldi.archives import read_keyless
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
-from daadapt.io.labels import read_counts
+from daadapt.io.labels import read_counts, read_groups
 from daadapt.io.matrices import read_matrices
 from daadapt.io.streams.files import open_input
 from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source
+from daadapt.io.streams.specifiers import Source, parse_sources
 from daadapt.io.text.lines import read_rows
-from daadapt.io.trials import Trials, read_key, read_scores, read_trials
+from daadapt.io.trials import Naming, Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
 
 Facts = dict[str, Any]
@@ -32,11 +33,14 @@ _SAMPLES = 3
 _MOST_DATASETS = 20
 
 
-def describe(source: Source) -> Facts:
+def describe(source: Source, columns: Sequence[Naming] = ()) -> Facts:
     """Facts that JSON can hold, starting with the kind."""
-    source = rereadable(source)
-    kind = identify(source)
-    return {"kind": kind.value, **_facts(kind, source)}
+    kind = identify(first := rereadable(parse_sources(source)[0]), columns)
+    if columns and kind not in (Kind.SCORES, Kind.KEY, Kind.TRIALS):
+        raise DaadaptError(f"--columns does not apply to {source} ({kind})")
+    if source.is_pattern and kind is not Kind.VECTORS:
+        raise DaadaptError(f"only vectors are read as one set; leave {source} unquoted")
+    return {"kind": kind.value, **_facts(kind, source if source.is_pattern else first, columns)}
 
 
 def describe_model(model: Model) -> Facts:
@@ -58,7 +62,7 @@ def describe_model(model: Model) -> Facts:
     }
 
 
-def _facts(kind: Kind, source: Source) -> Facts:
+def _facts(kind: Kind, source: Source, columns: Sequence[Naming]) -> Facts:
     match kind:
         case Kind.VECTORS:
             return _vectors(source)
@@ -73,17 +77,20 @@ def _facts(kind: Kind, source: Source) -> Facts:
         case Kind.SCORE_MATRIX | Kind.KALDI_MATRICES | Kind.FEATURES:
             return _matrices(source)
         case Kind.SCORES:
-            trials, scores = read_scores(source)
+            trials, scores = read_scores(source, columns)
             return _trials(trials) | {"range": [float(scores.min()), float(scores.max())]}
         case Kind.KEY:
-            trials, is_target = read_key(source)
+            trials, is_target = read_key(source, columns)
             targets = int(is_target.sum())
             return _trials(trials) | {"targets": targets, "nontargets": len(trials) - targets}
         case Kind.TRIALS:
-            return _trials(read_trials(source))
+            return _trials(read_trials(source, columns))
         case Kind.COUNTS:
             counts = read_counts(source)
             return {"count": len(counts), "total": sum(counts.values())}
+        case Kind.ID_MAP:
+            groups = read_groups(source)
+            return {"speakers": len(groups), "utterances": sum(map(len, groups.values()))}
         case Kind.TABLE:
             return _table(source)
         case Kind.DENDROGRAM:
@@ -101,7 +108,7 @@ def _facts(kind: Kind, source: Source) -> Facts:
                 }
         case Kind.PYANNOTE_PART:
             raise DaadaptError(f"{source} is {kind}; name its folder")
-        case Kind.JSON | Kind.IMAGE:
+        case Kind.IMAGE:
             raise DaadaptError(f"{source} ({kind}) is not a file that daadapt reads")
         case Kind.VBX_TRANSFORM | Kind.OTHER_HDF5:
             with scan(source) as scanner, hdf5.read_hdf5(scanner) as reader:

@@ -69,7 +69,11 @@ def export_to_pyannote(name: str, model: Model) -> None:
     check_outputs(*((folder / file, Output.MODEL) for file in contents))
     _write_all(folder, contents)
     if model.scoring is not ScoringMode.TEXTBOOK:
-        log.warning("pyannote will not rescale vectors as the scoring mode %s does", model.scoring)
+        log.warning(
+            "pyannote gets the same PLDA, but will not rescale each vector as this model's "
+            "scoring mode, %s, does",
+            model.scoring,
+        )
     if model.calibration:
         log.info("pyannote scores no pairs, so it will not use the calibration or the thresholds")
 

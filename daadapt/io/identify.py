@@ -2,14 +2,15 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
-from io import BytesIO
 
 import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
+from daadapt.io.foreign.folders import is_model_folder
 from daadapt.io.foreign.models import VBX_DATASETS, WESPEAKER_DATASETS
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import SCORES, TRIAL_MASK, is_whole_matrix, read_hdf5_trials
@@ -19,9 +20,12 @@ from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.kaldi.posteriors import starts_with_frames
 from daadapt.io.models import KALDI_PLDA_START
-from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, scan
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.signatures import refuse_unread_format
 from daadapt.io.streams.specifiers import Source
-from daadapt.io.text.trial_lists import read_key_list, read_score_list
+from daadapt.io.text.trial_lists import list_value
+from daadapt.io.trials import Naming
+from daadapt.io.vectors import names_vectors, starts_like_vectors
 
 
 class Kind(StrEnum):
@@ -45,11 +49,12 @@ class Kind(StrEnum):
     CALIBRATION = "calibration"
     OTHER_HDF5 = "HDF5"
     FEATURES = "Kaldi feature matrices"
-    JSON = "JSON"
+    ID_MAP = "SIDEKIT IdMap"
     IMAGE = "image"
 
 
 MODEL_KINDS = (Kind.MODEL, Kind.MODEL_FOLDER, Kind.KALDI_PLDA, Kind.WESPEAKER_PLDA)
+VECTOR_KINDS = (Kind.VECTORS, Kind.ARRAY, Kind.POSTERIORS)
 SCORE_KINDS = (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES)
 
 _SIGNATURES = {
@@ -57,8 +62,7 @@ _SIGNATURES = {
     # A zip file's first member has its name at byte 30.
     Kind.PYANNOTE_PART: re.compile(rb"PK\x03\x04.{26}(?:mean[12]|lda|mu|tr|psi)\.npy", re.DOTALL),
     Kind.ARRAY: KEYLESS_START,
-    Kind.CALIBRATION: re.compile(rb'\s*\{.*"(?:scale|offset)"\s*:', re.DOTALL),
-    Kind.JSON: re.compile(rb'\s*\{\s*"'),
+    Kind.CALIBRATION: re.compile(rb'\s*\{.*"(?:scale|offset)"\s*:\s*[^\s[{]', re.DOTALL),
     Kind.COUNTS: re.compile(rb"\s*\S+ \0B\x04.{4}(?:%b \0B|\Z)" % KEY_PATTERN, re.DOTALL),
     Kind.IMAGE: re.compile(rb"\x89PNG|%PDF-|%!PS|\xff\xd8\xff|<\?xml.*<svg", re.DOTALL),
 }
@@ -74,10 +78,12 @@ def _is_cosine(source: Source) -> bool:
     return source.name == "cosine" and not os.path.exists(source)
 
 
-def identify(source: Source) -> Kind:
+def identify(source: Source, columns: Sequence[Naming] = ()) -> Kind:
     """`source` must be rereadable. The reader of that kind finds any fault further in."""
     if _is_cosine(source):
         return Kind.MODEL
+    if not is_model_folder(source) and names_vectors(source):
+        return Kind.VECTORS
     if os.path.isdir(source):
         return Kind.MODEL_FOLDER
     with scan(source) as scanner:
@@ -92,10 +98,13 @@ def identify(source: Source) -> Kind:
             return Kind.KEY if is_key else kind
         if signed := kind_by_signature(scanner):
             return signed
+        refuse_unread_format(scanner)
+        if not columns and source.kind != "scp" and starts_like_vectors(scanner):
+            return Kind.VECTORS
         is_scp = source.kind == "scp" or source.name.endswith(".scp") or looks_like_scp(scanner)
         if is_scp or is_archive(scanner):
             return archive_kinds(scanner, source)[0]
-        return _table_kind(scanner)
+    return _table_kind(source, columns)
 
 
 def kind_by_signature(scanner: Scanner) -> Kind | None:
@@ -110,6 +119,7 @@ def hdf5_kind(reader: hdf5.Hdf5Reader) -> Kind:
         ((SCORES,), Kind.SCORES),
         ((TRIAL_MASK,), Kind.TRIALS),
         (WESPEAKER_DATASETS, Kind.WESPEAKER_PLDA),
+        (("leftids", "rightids"), Kind.ID_MAP),
         (VBX_DATASETS, Kind.VBX_TRANSFORM),
     ):
         if reader.has(*paths):
@@ -157,16 +167,9 @@ def _is_symmetric(rows: list[Floats]) -> bool:
         return bool(square.all() and np.allclose(square, square.T, 1e-4, tolerance))
 
 
-def _table_kind(scanner: Scanner) -> Kind:
-    head = scanner.peek(HEAD_BYTES)
-    if len(head) == HEAD_BYTES:
-        head = head.rpartition(b"\n")[0]
-    sample = Source(scanner.name, copy=BytesIO(head))
-    with suppress(DaadaptError):
-        # A key's labels 1 and 0 would do as scores, and scores may have labels beside them.
-        if not np.isin(read_score_list(sample)[1], (-1, 0, 1)).all():
-            return Kind.SCORES
-    with suppress(DaadaptError):
-        read_key_list(sample)
-        return Kind.KEY
-    return Kind.TABLE
+def _table_kind(source: Source, columns: Sequence[Naming]) -> Kind:
+    named = {role for naming in columns for role in naming}
+    value = next((role for role in ("score", "label") if role in named), None) or list_value(source)
+    if value is None:
+        return Kind.TRIALS if columns else Kind.TABLE
+    return Kind.SCORES if value == "score" else Kind.KEY

@@ -12,8 +12,9 @@ from daadapt.io.identify import Kind, archive_kinds, hdf5_kind, kind_by_signatur
 from daadapt.io.kaldi.containers import is_archive
 from daadapt.io.streams.files import Name, check_writable, is_file_output, keeping_inputs, open_file
 from daadapt.io.streams.scanner import HEAD_BYTES, Scanner
+from daadapt.io.streams.signatures import unread_format
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
-from daadapt.io.vectors import read_chunks
+from daadapt.io.vectors import read_chunks, starts_like_vectors
 
 
 class Output(StrEnum):
@@ -48,6 +49,7 @@ _OUTPUT_OF_KIND = {
 }
 _TEXT_BYTES_SEEN = 1 << 18
 _OUR_HDF5_LABEL = re.compile(rb"daadapt-(model|vectors|scores|dendrogram)")
+_OUR_VECTOR_HEADINGS = re.compile(rb"id[,\t]v1\b")
 _CONTROL_CHARACTER = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _PLACEHOLDER = re.compile(rb"[A-Za-z ]+|\w+")
 _INTEGER = re.compile(rb"[-+]?\d+(\.0*)?")
@@ -119,8 +121,12 @@ def _held_in(name: str) -> list[str]:
                 kinds = [_hdf5_kind(scanner)]
             elif kind := kind_by_signature(scanner):
                 kinds = [kind]
+            elif foreign := unread_format(scanner):
+                return [foreign]
             elif is_archive(scanner):
                 kinds = archive_kinds(scanner, Source(name, "ark"))
+            elif starts_like_vectors(scanner) or scanner.match(_OUR_VECTOR_HEADINGS):
+                return [Output.VECTORS]
             else:
                 return _held_in_text(scanner.peek(_TEXT_BYTES_SEEN))
     except DaadaptError:

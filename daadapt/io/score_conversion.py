@@ -17,7 +17,7 @@ from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices, writ
 from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.streams.specifiers import Source, Target, create_table
 from daadapt.io.text.trial_lists import Trials, score_lines
-from daadapt.io.trials import read_scores, write_scores
+from daadapt.io.trials import Naming, read_scores, write_scores
 
 
 def convert_scores(
@@ -27,6 +27,7 @@ def convert_scores(
     reco2utt: str | None = None,
     calibration: str | None = None,
     durations: Sequence[str] = (),
+    columns: Sequence[Naming] = (),
 ) -> None:
     """Several sources need a `calibration` that fuses them.
 
@@ -35,9 +36,10 @@ def convert_scores(
     check_outputs((target, Output.SCORES))
     first = sources[0]
     if calibration:
-        scored, origin = read_calibrated(calibration, sources, durations)
+        scored, origin = read_calibrated(calibration, sources, durations, columns)
     else:
-        scored = list(read_matrices(first)) if is_matrix_file(first) else read_scores(first)
+        is_matrix = is_matrix_file(first) and not columns
+        scored = list(read_matrices(first)) if is_matrix else read_scores(first, columns)
         origin = read_origin(first)
     is_matrix_wanted = target.hdf5 or target.archive
     if isinstance(scored, list):

@@ -1,6 +1,8 @@
 import json
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.folders import in_tmp_path  # noqa: F401
@@ -62,3 +64,32 @@ def test_our_own_files(run):
 def test_a_fault_anywhere_is_reported(fails):
     Path("v").write_text("".join(f"u{index} [ 1 2 ]\n" for index in range(20)) + "bad [ 0 0 ]")
     assert "'bad' is all zeros" in fails("info", "v")
+
+
+@pytest.mark.parametrize("name", ["v.npz", "v.npy", "v.csv", "v*.ark", "folder"])
+def test_every_form_of_vectors(run, rng, name):
+    values = rng.normal(size=(3, 9))
+    Path("folder").mkdir()
+    for index, row in enumerate(values):
+        np.save(f"folder/u{index}.npy", row)
+        Path(f"v{index}.ark").write_text(f"u{index} [ {' '.join(map(str, row))} ]\n")
+    if name.startswith("v."):
+        run("convert", "folder", name)
+    found = facts(run, name)
+    assert (found["kind"], found["count"], found["dimension"]) == ("vectors", 3, 9)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b'{"u1": [1, 2]}', "JSON"), (pickle.dumps({"u1": [1]}), "a pickle")]
+)
+def test_a_format_that_is_not_read_is_named(fails, content, cause):
+    message = fails("info", "-", stdin=content)
+    assert cause in message
+    assert "numpy.savez" in message
+
+
+def test_columns_settle_an_ambiguous_list(run, fails):
+    Path("s").write_text("a b 0.5 1.5\na c 0.25 -3.5\n")
+    assert "--columns" in fails("convert", "s", "-")
+    assert run("convert", "--columns=score=4", "s", "-").stdout == "a b 1.5\na c -3.5\n"
+    assert "-3.5, 1.5" in run("info", "--columns=score=4", "s").stdout

@@ -94,6 +94,13 @@ def test_vectors_and_matrices_are_told_apart(rng, name, count):
     assert "SCORES" in may_replace(name)
 
 
+@pytest.mark.parametrize("name", ["x.npz", "x.npy", "x.csv", "x.tsv"])
+@pytest.mark.parametrize("dim", [2, 12])
+def test_only_vectors_replace_numpy_files_and_rows(rng, name, dim):
+    write_vectors(name, [Vectors(["a", "b", "c"], rng.normal(size=(3, dim)))])
+    assert may_replace(name) == {"VECTORS"}
+
+
 def test_hdf5_files():
     Path("cut.h5").write_bytes((RELEASED / "adapted.h5").read_bytes()[:600])
     assert may_replace("cut.h5") == {"MODEL"}

@@ -53,8 +53,7 @@ def test_models_score_the_same(run, arguments, expected):
 
 
 def test_an_exported_folder_scores_the_same(run):
-    run("convert", "exported", "back.h5")
-    scored = run("score-matrix", "back.h5", "vectors.h5", "vectors.h5", "key", "-")
+    scored = run("score-matrix", "exported", "vectors.h5", "vectors.h5", "key", "-")
     assert_scores(scored.stdout, "adapted.scores")
 
 

@@ -1,5 +1,6 @@
 """A back end kept as a folder: Kaldi's mean.vec, transform.mat and plda, VBx's, or pyannote's."""
 
+import os
 from pathlib import Path
 
 from daadapt.backend.checks import check_model
@@ -13,6 +14,10 @@ from daadapt.io.streams.files import Name
 from daadapt.io.text.json_files import read_json
 
 MEAN, PLDA, MANIFEST = "mean.vec", "plda", "scoring.json"
+
+
+def is_model_folder(name: Name) -> bool:
+    return any(os.path.isfile(os.path.join(name, file)) for file in (PLDA, pyannote.PLDA))
 
 
 def read_folder(name: Name, read_model: ModelReader) -> Model:

@@ -1,11 +1,8 @@
 """Other toolkits' back ends, joined with their preprocessing into one of our models."""
 
 import logging
-import zipfile
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from io import BytesIO
 
 import numpy as np
 
@@ -15,10 +12,11 @@ from daadapt.backend.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
+from daadapt.io.arrays.npy import is_npy, read_npy, read_npy_vector
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.archives import read_keyless
 from daadapt.io.kaldi.objects import read_array
-from daadapt.io.streams.files import Name, open_input
+from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_source
 
@@ -52,33 +50,15 @@ def import_model(
 
 def read_parameter(name: Name, ndim: int) -> Floats:
     """A file of one vector (such as mean.vec or mean_vec.npy) or one matrix, in float64."""
-    source = parse_source(name).kept()
-    with scan(source) as scanner:
-        if scanner.peek(6) == np.lib.format.MAGIC_PREFIX:
-            array = read_numpy_arrays(source, {})[""]
-            array = array[0] if ndim == 1 and array.shape[:-1] == (1,) else array
+    with scan(parse_source(name)) as scanner:
+        if is_npy(scanner):
+            array = read_npy_vector(scanner) if ndim == 1 else read_npy(scanner)
         else:
             array = read_keyless(scanner, read_array)
         if array.ndim != ndim or not array.size or not np.isfinite(array).all():
             wanted = "vector" if ndim == 1 else "matrix"
             raise scanner.error(f"a finite {wanted} is needed; this has the shape {array.shape}")
     return array.astype(np.float64)
-
-
-def read_numpy_arrays(name: Name, needed: Mapping[str, int]) -> dict[str, Floats]:
-    """An .npz file's arrays, or an .npy file's under "". `needed` has their numbers of axes."""
-    with open_input(name) as file:
-        data = BytesIO(file.read())
-    try:
-        loaded = np.load(data, allow_pickle=False)
-        named = {"": loaded} if isinstance(loaded, np.ndarray) else loaded
-        arrays = {key: np.asarray(array, np.float64) for key, array in named.items()}
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise DaadaptError(f"{name} is damaged, or holds more than arrays of numbers") from error
-    for key, ndim in needed.items():
-        if key not in arrays or arrays[key].ndim != ndim:
-            raise DaadaptError(f"{name} lacks the {'vector' if ndim == 1 else 'matrix'} {key!r}")
-    return arrays
 
 
 def _with_preprocessing(

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from daadapt.arrays import Floats
 from daadapt.backend.checks import sorted_plda
 from daadapt.backend.kaldi_form import to_kaldi_form
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
+from daadapt.io.arrays.npz import read_npz
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of, with_manifest
-from daadapt.io.foreign.models import read_numpy_arrays
 from daadapt.io.streams.files import Input
+from daadapt.io.streams.scanner import scan
+from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.text.json_files import encode_json, read_json
 
 TRANSFORM, PLDA = "xvec_transform.npz", "plda.npz"
@@ -27,8 +30,8 @@ _MANIFEST = "daadapt"  # the bytes of our JSON in plda.npz, which pyannote never
 
 
 def read_pyannote(folder: Path) -> Model:
-    transform = read_numpy_arrays(folder / TRANSFORM, TRANSFORM_ARRAYS)
-    arrays = read_numpy_arrays(folder / PLDA, PLDA_ARRAYS)
+    transform = _read_arrays(folder / TRANSFORM, TRANSFORM_ARRAYS)
+    arrays = _read_arrays(folder / PLDA, PLDA_ARRAYS)
     input_dim, dim = transform["lda"].shape
     chain = (
         Subtract(transform["mean1"]),
@@ -73,6 +76,17 @@ def encode_pyannote(model: Model) -> dict[str, bytes]:
         TRANSFORM: _npz(mean1=form.mean - shift, lda=linear.T, mean2=mean2),
         PLDA: _npz(mu=form.plda.mean, tr=form.plda.transform, psi=psi, **{_MANIFEST: manifest}),
     }
+
+
+def _read_arrays(path: Path, needed: dict[str, int]) -> dict[str, Floats]:
+    """`needed` gives each array's number of axes."""
+    with scan(parse_source(path)) as scanner, read_npz(scanner) as npz:
+        names = [*needed, _MANIFEST] if _MANIFEST in npz.names else needed
+        arrays = {name: npz.floats(name).astype(np.float64) for name in names}
+    for name, ndim in needed.items():
+        if arrays[name].ndim != ndim:
+            raise DaadaptError(f"{path}: {name!r} has the wrong shape, {arrays[name].shape}")
+    return arrays
 
 
 def _npz(**arrays: Any) -> bytes:
