@@ -15,7 +15,7 @@ from daadapt.io.kaldi.archives import Run, keyless_id
 from daadapt.io.streams.files import open_output, refuse_input
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
-from daadapt.io.text.lines import read_rows
+from daadapt.io.text.lines import Dialect, Text, read_text
 from daadapt.io.vector_checks import as_ids, find_ids
 
 log = logging.getLogger(__name__)
@@ -84,8 +84,18 @@ def _read_list(name: str, count: int) -> list[str]:
     with scan(Source(name)) as scanner:
         if is_npy(scanner):
             return list(islice(read_ids(scanner, read_header(scanner)), count + 1))
-        rows = [row for _, row in islice(read_rows(cast(BinaryIO, scanner), name), count + 2)]
-    column = find_ids(rows[0]) if len(rows) == count + 1 else None
-    if column is not None:
-        del rows[0]
-    return as_ids(["".join(row[column or 0 :][:1]) for row in rows], name)
+        ids: list[str] = []
+        heading = None
+        for text in read_text(cast(BinaryIO, scanner), name):
+            if not ids and (first := next(text.rows(), None)):
+                heading = find_ids(first[1])
+            ids += _cells(text, heading or 0)
+            if len(ids) > count + 1:
+                break
+    return as_ids(ids if heading is None else ids[1:], name)
+
+
+def _cells(text: Text, column: int) -> list[str]:
+    if text.dialect == Dialect() and b" " not in text.data and b"\t" not in text.data:
+        return text.data.decode().split()
+    return [row[column] if column < len(row) else "" for _, row in text.rows()]

@@ -19,6 +19,7 @@ from daadapt.io.kaldi.objects import (
     ROW_HEADER,
     binary_header,
     encode_array,
+    parse_numbers,
     read_array,
 )
 from daadapt.io.limits import MAX_ID_BYTES
@@ -39,7 +40,9 @@ KEYLESS_START = re.compile(rb"\0B|\s*\[\s")
 _KEY = re.compile(rb"(?:\xef\xbb\xbf)?(%b)[ \t]" % KEY_PATTERN)
 _LONG_KEY = re.compile(KEY_PATTERN + rb"[^\0- ]")
 _ROW_ENTRY = re.compile(rb"%b (%b)" % (KEY_PATTERN, ROW_HEADER.pattern), re.DOTALL)
+_TEXT_ENTRY = re.compile(rb"\s*+((?!\xef\xbb\xbf)%b)[ \t]++\[([^\]]*+)\]" % KEY_PATTERN)
 _OTHER_FORMATS = ("json", "parquet", "pickle", "pkl", "pt", "pth", "safetensors", "xlsx")
+_ENTRIES_BETWEEN_TRIES = 100
 _BYTES_PER_RUN = 1 << 19  # stays in the cache between reading and copying
 
 
@@ -75,11 +78,17 @@ def read_keyless(scanner: Scanner, read: Callable[[Scanner], Object]) -> Object:
 
 
 def archive_runs(scanner: Scanner, permissive: bool = False) -> Iterator[Run]:
-    """An archive's vectors, many at a time where they are binary and of one length."""
+    """An archive's vectors, many at a time where they are of one kind and length."""
+    singly = 0
     for key, row in archive_entries(scanner, read_row, permissive):
         yield [key], row
         while run := _read_run(scanner):
             yield run
+        # Text that fails as a run has been parsed in vain, so the next try waits a little.
+        if (singly := singly - 1) < 0:
+            while run := _read_text_run(scanner):
+                yield run
+            singly = _ENTRIES_BETWEEN_TRIES
 
 
 def read_row(scanner: Scanner) -> Floats:
@@ -199,3 +208,21 @@ def _read_run(scanner: Scanner) -> Run | None:
     ends = scanner.position + np.cumsum(lengths)
     scanner.position = int(ends[-1])
     return _decode_keys(scanner, keys), gather(scanner.buffer, ends - size, size).view(dtype)
+
+
+def _read_text_run(scanner: Scanner) -> Run | None:
+    """The whole text vectors ahead that are like the first. All else is left to `read_row`."""
+    scanner.fill(_BYTES_PER_RUN)
+    keys, lines, end = [], [], scanner.position
+    while (entry := _TEXT_ENTRY.match(scanner.buffer, end)) and b"\n" not in entry[2]:
+        keys.append(entry[1])
+        lines.append(entry[2])
+        end = entry.end()
+    try:
+        rows = parse_numbers(scanner, lines)
+    except DaadaptError:
+        return None
+    if not keys or len(rows) != len(keys):
+        return None
+    scanner.position = end
+    return _decode_keys(scanner, keys), rows

@@ -15,7 +15,7 @@ from daadapt.io.kaldi.containers import read_entries
 from daadapt.io.kaldi.objects import parse_numbers, read_array
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, sources_name
-from daadapt.io.vector_checks import checked
+from daadapt.io.vector_checks import check_distinct, checked
 from daadapt.io.vectors import Vectors, joined, open_runs
 
 MOST_GAUSSIANS = 1 << 16
@@ -51,9 +51,13 @@ def read_mean_posteriors(specifiers: Sources) -> Vectors:
 
     def read_kaldi(scanner: Scanner, source: Source) -> Iterator[Run]:
         nonlocal is_sparse
-        entries = list(read_entries(scanner, source, read_posteriors))
-        is_sparse |= any(isinstance(found, FrameMean) for _, found in entries)
-        for key, found in entries:
+        entries = {}
+        for key, found in read_entries(scanner, source, read_posteriors):
+            if key in entries:
+                check_distinct([key, key], source)
+            entries[key] = found
+            is_sparse |= isinstance(found, FrameMean)
+        for key, found in entries.items():
             scanner.key = key
             if isinstance(found, _OneGroup):
                 found = _mean_of_pairs(scanner, found.numbers, 1) if is_sparse else found.numbers

@@ -79,15 +79,23 @@ class KeyCheck:
 def _keys_before(data: bytes, ends: list[int]) -> list[str]:
     """Nothing marks where a key starts, but a binary vector before it has a known length."""
     row = ROW_HEADER.match(data, ends[0] + 1)
-    size = len(row[0]) + row_layout(row[0])[1] if row else 0
-    keys = []
-    for end in ends:
+    header, size = (row[0], len(row[0]) + row_layout(row[0])[1]) if row else (b"", 0)
+
+    def search(end: int) -> bytes:
         first = max(end - MAX_ID_BYTES, 0)
-        before = -1
-        if row and end > size:
-            before = data.rfind(row[0], max(first - size, 0), end - size + len(row[0]))
-        keys.append(data[before + size : end] if before >= 0 else _last_word(data[first:end]))
-    return [key.decode(errors="replace") for key in keys]
+        if header and end > size:
+            before = data.rfind(header, max(first - size, 0), end - size + len(header))
+            if before >= 0:
+                return data[before + size : end]
+        return _last_word(data[first:end])
+
+    # Where no entry fits between two lines' entries, the key starts where the first one ends.
+    starts = [-size, *(end + 1 + size for end in ends[:-1])]
+    keys = (
+        data[start:end] if 0 < end - start < size else search(end)
+        for start, end in zip(starts, ends, strict=True)
+    )
+    return [key.decode("utf-8", "replace") for key in keys]
 
 
 def _last_word(data: bytes) -> bytes:

@@ -38,7 +38,7 @@ class Scanner:
         """Tries to have `count` unused bytes in the buffer, and returns how many there are."""
         held = len(self.buffer) - self.position
         if held < count:
-            pieces = [self.buffer[self.position :]]
+            pieces = [self.buffer[self.position :]] if held else []  # one piece is not copied
             # In pieces, so that a size which a header only claims is never allocated.
             while held < count and (
                 piece := self.file.read(min(max(count - held, HEAD_BYTES), _LARGEST_READ))

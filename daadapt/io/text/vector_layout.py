@@ -9,6 +9,7 @@ from daadapt.io.text.lines import Row, line_error
 from daadapt.io.vector_checks import find_ids
 
 SAMPLE_LINES = 20
+MOST_COLUMNS = 200_000  # room for a GMM supervector
 _LEAST_DIM_AMONG_WORDS = 8  # fewer numbers beside several words are scores or times
 _INDEX_HEADING = re.compile(r"|index|unnamed:_[0-9]+", re.IGNORECASE)  # as pandas writes it
 
@@ -35,6 +36,8 @@ def find_layout(name: str, sample: list[Row]) -> Layout:
         raise DaadaptError(f"{name} has only remarks; check the step that made it")
     width = Counter(len(row) for _, row in sample[1:] or sample).most_common(1)[0][0]
     first_line, first = sample[0]
+    if width > MOST_COLUMNS:
+        raise DaadaptError(f"{name} has over {MOST_COLUMNS:,} columns; write a vector a line")
     if len(first) == width - 1 and not any(map(is_number, first)):
         first = ["", *first]  # R gives its row names no heading
     for line, row in [(first_line, first), *sample[1:]]:
