@@ -16,7 +16,8 @@ from daadapt.io.models import read_model, write_model
 from daadapt.io.outputs import Output, check_outputs, check_vector_output
 from daadapt.io.streams.files import names_folder
 from daadapt.io.streams.specifiers import Source, Target, parse_target
-from daadapt.io.trials import Naming, read_key, read_trials, write_trial_list
+from daadapt.io.text.roles import Naming
+from daadapt.io.trials import read_key, read_trials, write_trial_list
 from daadapt.io.vectors import joined, read_chunks, write_vectors
 
 

@@ -24,7 +24,8 @@ from daadapt.io.streams.files import open_input
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_sources
 from daadapt.io.text.lines import read_rows
-from daadapt.io.trials import Naming, Trials, read_key, read_scores, read_trials
+from daadapt.io.text.roles import Naming
+from daadapt.io.trials import Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
 
 Facts = dict[str, Any]
@@ -89,7 +90,7 @@ def _facts(kind: Kind, source: Source, columns: Sequence[Naming]) -> Facts:
             counts = read_counts(source)
             return {"count": len(counts), "total": sum(counts.values())}
         case Kind.ID_MAP:
-            groups = read_groups(source)
+            groups = read_groups(source.name)
             return {"speakers": len(groups), "utterances": sum(map(len, groups.values()))}
         case Kind.TABLE:
             return _table(source)

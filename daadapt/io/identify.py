@@ -23,8 +23,8 @@ from daadapt.io.models import KALDI_PLDA_START
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.signatures import refuse_unread_format
 from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.roles import Naming
 from daadapt.io.text.trial_lists import list_value
-from daadapt.io.trials import Naming
 from daadapt.io.vectors import names_vectors, starts_like_vectors
 
 

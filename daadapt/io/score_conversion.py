@@ -16,8 +16,9 @@ from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices, write_matrix
 from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.streams.specifiers import Source, Target, create_table
+from daadapt.io.text.roles import Naming
 from daadapt.io.text.trial_lists import Trials, score_lines
-from daadapt.io.trials import Naming, read_scores, write_scores
+from daadapt.io.trials import read_scores, write_scores
 
 
 def convert_scores(

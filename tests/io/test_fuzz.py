@@ -29,6 +29,9 @@ USES = {
     "v.txt": VECTORS,
     "v.scp": VECTORS,
     "v.h5": VECTORS,
+    "v.npz": VECTORS,
+    "v.npy": VECTORS,
+    "v.csv": VECTORS,
     "ranges.scp": VECTORS,
     "plda": MODEL,
     "plda.txt": MODEL,
@@ -47,7 +50,7 @@ USES = {
 @pytest.fixture
 def originals(run, rng):
     vectors = Vectors(["a", "b", "c", "d"], rng.standard_normal((4, 3), np.float32))
-    for name in ("ark,scp:v.ark,v.scp", "v.txt", "v.h5"):
+    for name in ("ark,scp:v.ark,v.scp", "v.txt", "v.h5", "v.npz", "v.npy", "v.csv"):
         write_vectors(name, [vectors])
     plda = Plda(np.ones(3), rng.normal(size=(3, 3)), np.array([3.0, 2, 1]))
     write_model("plda", Model(plda), "kaldi")
