@@ -70,6 +70,14 @@ class TableReader:
     decimal_comma: bool
 
     def read(self, texts: Iterable[Text]) -> Table:
+        import pyarrow as pa
+
+        table = self._gather(texts)
+        # pyarrow keeps the blocks' memory for itself otherwise: 1 GB at 20 million lines.
+        pa.default_memory_pool().release_unused()
+        return table
+
+    def _gather(self, texts: Iterable[Text]) -> Table:
         lines, parts = zip(*filter(None, parallel_map(self._parse, texts)), strict=True)
 
         def chunks(column: int) -> list[Any]:
@@ -135,7 +143,6 @@ class TableReader:
                 decimal_point="," if decimal_comma else ".",
                 check_utf8=False,
             ),
-            pa.system_memory_pool(),  # numpy's allocator, so that numpy can reuse what is freed
         )
 
 
@@ -189,7 +196,7 @@ def _joined(chunks: list[Any]) -> Column:
     """One column from the blocks' own dictionaries."""
     import pyarrow as pa
 
-    chunks = pa.chunked_array(chunks).unify_dictionaries(pa.system_memory_pool()).chunks
+    chunks = pa.chunked_array(chunks).unify_dictionaries().chunks
     found = [as_field(cell) for cell in chunks[0].dictionary.to_pylist()]
     return Column.of(found, _as_numpy(chunk.indices for chunk in chunks))
 
