@@ -18,7 +18,7 @@ def chosen_similarity(name: str | None, model: Model | None) -> Similarity:
 
 def is_adapted(model: Model | None) -> bool:
     """Whether `adapt` has calibrated the model for the user's domain."""
-    return model is not None and model.is_calibrated
+    return model is not None and model.is_adapted and model.is_calibrated
 
 
 def model_for(model: Model, vectors: Floats) -> Model:
@@ -26,7 +26,10 @@ def model_for(model: Model, vectors: Floats) -> Model:
 
     The mean of a few speakers is mostly their voices, and moving to it spoils a calibration.
     """
-    return model if is_adapted(model) or model.is_cosine else model.recentred(vectors)
+    if is_adapted(model) and model.pool:
+        model.pool.check(vectors)
+        return model
+    return model if model.is_cosine else model.recentred(vectors)
 
 
 def similarity_factors(similarity: Similarity, model: Model | None, vectors: Floats) -> Factors:

@@ -33,7 +33,8 @@ class AutoStop:
     calibrated_voice_gap = 2 * one_voice_gap
     small_set = 512  # a larger set's silhouette is no better for a floor
     most_of_one_voice = 5000  # a sample cannot stand in: in one of a corpus, no speaker recurs
-    chance_clouds = 4
+    first_sample = 128
+    chance_clouds = 4  # averaged for a set smaller than that, whose one cloud would be noisy
 
 
 def auto_count(
@@ -88,14 +89,13 @@ def is_one_voice(vectors: Floats, most_gap: float = AutoStop.one_voice_gap) -> b
     if not 1 < len(vectors) <= AutoStop.most_of_one_voice:
         return len(vectors) == 1
     units = with_length(vectors[value_order(vectors)].astype(np.float32))
-    sample = units[: AutoStop.small_set]
-    cosines = sample @ units.T
+    cosines = units[: AutoStop.first_sample] @ units.T
     np.fill_diagonal(cosines, np.nan)
     if np.nanmean(cosines) <= AutoStop.shared_cosine * np.nanmax(cosines, axis=1).mean():
         return False
-    if gap_curve(sample).max() >= most_gap:
-        return False
-    return len(sample) == len(units) or bool(gap_curve(units).max() < most_gap)
+    # A sample shows most sets' clusters at a small part of the cost.
+    sizes = {min(size, len(units)) for size in (AutoStop.first_sample, AutoStop.small_set)}
+    return all(gap_curve(units[:size]).max() < most_gap for size in sorted({*sizes, len(units)}))
 
 
 def gap_curve(points: Floats) -> Floats:
@@ -110,7 +110,7 @@ def gap_curve(points: Floats) -> Floats:
     if len(spreads) < 2:
         return np.zeros(1)
     random, by_chance = np.random.default_rng(0), []
-    for _ in range(AutoStop.chance_clouds if len(points) < AutoStop.small_set / 4 else 1):
+    for _ in range(AutoStop.chance_clouds if len(points) < AutoStop.first_sample else 1):
         noise = random.normal(size=(len(points), len(spreads)))
         axes, _ = np.linalg.qr(noise - noise.mean(axis=0))
         by_chance.append(unexplained_shares(ward_linkage(with_length(axes * spreads))))

@@ -10,6 +10,7 @@ from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors, plda_vectors
 from daadapt.calibration.origin import Origin
 from daadapt.io.calibrations import write_calibration
+from daadapt.io.labels import labels_for
 from daadapt.io.matrices import write_matrix
 from daadapt.io.models import read_model
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
@@ -312,3 +313,18 @@ def test_the_default_stop_finds_speakers_not_genders(cluster, run, data, task):
     out_domain, in_domain = (data / "tasks" / task / part for part in ("out_domain", "in_domain"))
     run("train-plda", out_domain / "utt2spk", out_domain / "vectors.ark", "real.h5")
     assert 150 <= max(cluster("--model=real.h5", in_domain / "vectors.ark")) <= 5 * 150
+
+
+def test_an_adapted_model_counts_a_few_real_speakers(cluster, run, data, rng, tmp_path):
+    task = data / "tasks/calls_campp"
+    run("adapt", "cosine", task / "in_domain/vectors.ark", "adapted.h5")
+    vectors = read_vectors(task / "eval/vectors.ark")
+    truth = labels_for(str(task / "eval/utt2spk"), vectors.ids)
+    for count in (1, 2, 3, 5, 10):
+        agreements = []
+        for _ in range(10):
+            rows = np.isin(truth, rng.choice(truth.max() + 1, count, replace=False))
+            write_set(tmp_path / "few", vectors.values[rows])
+            labels = cluster("--model=adapted.h5", "few/vectors.ark")
+            agreements.append(adjusted_rand_score(truth[rows], labels))
+        assert np.mean(np.array(agreements) >= 0.8) >= 0.7, count

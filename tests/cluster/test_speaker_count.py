@@ -7,6 +7,7 @@ import pytest
 
 from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model, Plda
+from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import Subtract
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.methods import Ahc, cluster
@@ -18,7 +19,12 @@ from tests.synthetic import draw
 
 DIM = 60
 PLAIN = Model(Plda(np.zeros(DIM), np.eye(DIM), np.full(DIM, 1.5)), (Subtract(np.zeros(DIM)),))
-ADAPTED = replace(PLAIN, calibration=Calibration(1, 0), thresholds={0.01: 0})
+ADAPTED = replace(
+    PLAIN,
+    calibration=Calibration(1, 0),
+    thresholds={0.01: 0},
+    pool=PoolRecord(None, 2.5 * DIM, 1e-3),
+)
 
 
 def found(model, vectors, **stop):
