@@ -247,8 +247,8 @@ def open_runs(
         return matrix_runs(scanner, source, first_row)
     if hdf5.is_hdf5(scanner):
         return hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
+    refuse_unread_format(scanner)
     if not is_archive(scanner):
-        refuse_unread_format(scanner)
         if is_npz(scanner):
             return npz_runs(stack.enter_context(read_npz(scanner)), first_row)
         if source.kind != "scp" and not looks_like_scp(scanner) and has_rows_of_numbers(scanner):

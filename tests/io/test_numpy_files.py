@@ -88,6 +88,8 @@ def test_espnets_crops_are_averaged_aloud(rng, caplog, order, count):
         ({"ids": IDS[1:], "data": VALUES}, "39 ids for a matrix of the shape"),
         ({"ids": IDS, "data": VALUES.T}, r"40 ids .*\(6, 40\)"),
         ({"enrol": VALUES, "test": VALUES}, "cannot tell which"),
+        ({"enrol": VALUES[:5], "test": VALUES[:9]}, "cannot tell which"),
+        ({"mu": VALUES[0], "tr": VALUES[:6]}, "cannot tell which"),
         ({"a": IDS, "b": NUMBERS, "data": VALUES}, "ids could be any of 'a', 'b'"),
         ({"ids": ["", *IDS[1:]], "data": VALUES}, "the id '' is not"),
         ({"ids": IDS, "data": VALUES.astype(complex)}, "complex128"),
@@ -290,6 +292,10 @@ def save_json(path):
     path.write_text(json.dumps(dict(zip(IDS, entries, strict=True)), indent=1))
 
 
+def save_json_lists(path):
+    path.write_text(json.dumps(dict(zip(IDS, VALUES.tolist(), strict=True))))
+
+
 def save_mat(path):
     scipy.io.savemat(path, {"ids": IDS, "vectors": VALUES}, appendmat=False)
 
@@ -313,6 +319,7 @@ def save_parquet(path):
         (save_pickle, "a pickle"),
         (lambda path: save_pickle(path, 0), "a pickle"),
         (save_json, "JSON"),
+        (save_json_lists, "JSON"),
         (save_mat, "a MATLAB file"),
         (save_new_mat, "a MATLAB file"),
         (save_parquet, "Parquet"),
@@ -324,6 +331,42 @@ def test_an_unread_format_is_named_with_a_line_that_works(save, name):
         read_vectors("it's")
     subprocess.run([sys.executable, "-c", str(refusal.value).splitlines()[1].strip()], check=True)
     assert_read("vectors.npz", NUMBERS if save is save_new_mat else IDS)
+
+
+def test_the_public_cases(data, run, fails):
+    cases = data / "cases"
+    matrix = np.load(cases / "vectors-npz-npy/x.npy")
+    for name in ("csv/idfirst.csv", "csv/idfirst.txt", "npz-npy/ids_data.npz", "npz-npy/x.npy"):
+        run("convert", cases / f"vectors-{name}", "out.ark")
+        assert_allclose(read_vectors("out.ark").values, matrix, rtol=1e-6)
+    assert "has no ids" in fails("info", cases / "vectors-csv/labellast.csv")
+    for name in ("json/speakers.json", "mat-pkl/v.mat", "mat-pkl/v.pkl"):
+        line = fails("info", cases / f"vectors-{name}").splitlines()[1].strip()
+        if not name.endswith(".pkl"):  # not ours, so never loaded
+            subprocess.run([sys.executable, "-c", line], check=True)
+            assert_allclose(read_vectors("vectors.npz").values, matrix, rtol=1e-6)
+
+
+def test_every_form_gives_the_scores_of_the_archive(run):
+    save_each("folder")
+    Path("folder.scp").write_text("".join(f"{name} folder/{name}.npy\n" for name in IDS))
+    np.savez_compressed("each.npz", **dict(zip(IDS, VALUES.astype(np.float16), strict=True)))
+    write_vectors("v.ark", [Vectors(IDS, VALUES)])
+    for job, part in enumerate(np.s_[:15, 15:]):
+        write_vectors(f"job.{job}.ark", [Vectors(IDS[part], VALUES[part])])
+    for name in ("v.npz", "v.npy", "v.csv.gz"):
+        run("convert", "v.ark", name)
+    Path("utt2spk").write_text("".join(f"{name} {name.partition('/')[0]}\n" for name in IDS))
+    Path("trials").write_text("".join(f"{name} {IDS[7]}\n" for name in IDS))
+    run("train-plda", "utt2spk", "v.ark", "model.h5")
+
+    def scores(source):
+        lines = run("score-matrix", "model.h5", source, source, "trials", "-").stdout.splitlines()
+        return [float(line.split()[2]) for line in lines]
+
+    expected = scores("v.ark")
+    for source in ("folder", "folder.scp", "each.npz", "job.*.ark", "v.npz", "v.npy", "v.csv.gz"):
+        assert_allclose(scores(source), expected, rtol=1e-4, atol=1e-4)
 
 
 def test_pytorch_and_safetensors_are_named():

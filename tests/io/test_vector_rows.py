@@ -75,6 +75,7 @@ def test_tables_as_people_save_them(prefix, layout):
         (("{v}", "", (), " "), "has no ids"),
         (("u{n},{v},{s}",), "column 10 holds whole numbers"),
         (("u{n},{s},{v}",), "column 2 holds whole numbers"),
+        (('u{n},"[{v}]"', "id,embedding", (), ", "), "a list in one cell"),
         (("s{s},{v}",), "duplicate id 's0'"),
         (("u{n},{v}", "My vectors, today"), "line 1: 2 fields.*title"),
     ],
@@ -94,6 +95,12 @@ def test_a_bad_cell_is_named_and_never_costs_a_row_or_a_column(row, column, cell
     Path("v").write_text(Path("v").read_text().replace(str(VALUES[row, column]), cell))
     with pytest.raises(DaadaptError, match=f"v, line {row + 1}: "):
         read_vectors("v")
+
+
+def test_numbered_columns_are_taken_in_the_order_of_their_numbers():
+    names = sorted(f"v{number}" for number in range(5, 13))
+    save("u{n},{v}", "id,{v}", names)
+    assert_array_equal(read_vectors("v").values, np.roll(VALUES, -3, axis=1))
 
 
 @pytest.mark.parametrize(

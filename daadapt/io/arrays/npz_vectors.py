@@ -43,7 +43,8 @@ def _shows_matrix(name: str, headers: dict[str, Header]) -> bool:
     if name.lower() in _MATRIX_NAMES and len(header.shape) > 1:
         return True
     if len(header.axes) > 1:
-        return len(headers) == 1 or header.axes[0] > MOST_CROPS
+        are_alike = len({other.shape for other in headers.values()}) == 1
+        return len(headers) == 1 or not are_alike or header.axes[0] > MOST_CROPS
     has_matrix = any(len(other.axes) > 1 for other in headers.values())
     return header.dtype.kind in "USO" or (header.dtype.kind != "f" and has_matrix)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.text.lines import line_error
 
-_PATH_HEADING = re.compile(rb'\s*+[^\0\r\n]*([,;\t])"?storage_path\b')
+_PATH_HEADING = re.compile(rb'\s*+[^\0\r\n]*([,;\t]) *"?storage_path\b', re.IGNORECASE)
 
 
 def is_csv_index(scanner: Scanner) -> bool:
@@ -27,7 +27,7 @@ def as_scp(scanner: Scanner, batches: Iterable[tuple[int, str]]) -> Iterator[tup
             for row in rows:
                 is_entry = bool(headings) and any(row)
                 lines.append(_scp_line(dict(zip(headings, row, strict=True))) if is_entry else "")
-                headings = headings or row
+                headings = headings or [cell.strip().lower() for cell in row]
         except (csv.Error, KeyError, ValueError) as error:
             raise line_error(
                 scanner.name,

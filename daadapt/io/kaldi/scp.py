@@ -1,7 +1,6 @@
 """Kaldi's scp files: lines of a key and the place where its object is."""
 
 import logging
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -80,7 +79,9 @@ class ScpReader:
     def _batches(self) -> Iterator[tuple[int, str]]:
         """Whole lines, some thousand at a time, with the number of the first."""
         scanner, line, blank = self._scanner, 1, 0
-        with progress(f"reading {scanner.name}", scanner.size or math.inf) as advance:
+        with ExitStack() as stack:
+            is_long = (size := scanner.size or 0) > _BYTES_PER_BATCH
+            advance = is_long and stack.enter_context(progress(f"reading {scanner.name}", size))
             while scanner.fill(_BYTES_PER_BATCH):
                 if b"\0" in scanner.peek(_BYTES_PER_BATCH):
                     raise scanner.unexpected("an archive, HDF5, .npy, .npz or lines of text")
@@ -91,7 +92,8 @@ class ScpReader:
                     # File names are bytes to the system, so they may be in any encoding.
                     yield line, data.decode(errors="surrogateescape").replace("\ufeff", "")
                 line += data.count(b"\n")
-                advance(len(data))
+                if advance:
+                    advance(len(data))
 
     def _follow(
         self, first_line: int, text: str, read: Callable[[Scanner], Object]

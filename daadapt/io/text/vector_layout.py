@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from daadapt.errors import DaadaptError
+from daadapt.io.streams.specifiers import natural_order
 from daadapt.io.text.lines import Row, line_error
 from daadapt.io.vector_checks import find_ids
 
@@ -43,9 +44,7 @@ def find_layout(name: str, sample: list[Row]) -> Layout:
     for line, row in [(first_line, first), *sample[1:]]:
         _check_width(name, line, row, width)
     rows = [first, *(row for _, row in sample[1:])]
-    numeric = [
-        at for at in range(width) if 2 * sum(is_number(row[at]) for row in rows) >= len(rows)
-    ]
+    numeric = [at for at in range(width) if _holds_numbers([row[at] for row in rows], at)]
     header = rows.pop(0) if len(rows) > 1 and _is_header(first, numeric) else None
     words = [at for at in range(width) if at not in numeric and any(row[at] for row in rows)]
     values = _numbered_alike(header, numeric) if header else numeric
@@ -91,6 +90,12 @@ def is_number(cell: str) -> bool:
     return "_" not in cell
 
 
+def _holds_numbers(cells: list[str], column: int) -> bool:
+    """Faulty cells must not make a column of values pass for words, and so be left out."""
+    numbers = list(filter(is_number, cells))
+    return 2 * len(numbers) >= len(cells) or (column > 0 and "." in "".join(numbers))
+
+
 def _check_width(name: str, line: int, row: list[str], width: int) -> None:
     if len(row) != width:
         raise line_error(
@@ -120,11 +125,14 @@ def _is_word(cell: str) -> bool:
 
 
 def _numbered_alike(header: list[str], numeric: list[int]) -> list[int]:
-    """Of these columns, those headed like emb_0, emb_1, ..., if most are; else all of them."""
-    stems = {at: re.sub("[0-9]+", "0", header[at]) for at in numeric}
-    for stem, count in Counter(stems.values()).most_common(1):
+    """The columns headed like emb_0, emb_1, ..., in that order, if most numeric ones are."""
+    stems = [re.sub("[0-9]+", "0", heading) for heading in header]
+    for stem, count in Counter(stems[at] for at in numeric).most_common(1):
         if "0" in stem and 2 * count > len(numeric):
-            return [at for at in numeric if stems[at] == stem]
+            # pandas numbers columns of words too
+            among = numeric if stem == "0" else range(len(header))
+            alike = [at for at in among if stems[at] == stem]
+            return sorted(alike, key=lambda at: natural_order(header[at]))
     return numeric
 
 
@@ -132,7 +140,7 @@ def _unheaded_ids(
     header: list[str] | None, rows: list[list[str]], words: list[int], values: list[int]
 ) -> int | None:
     """The first words before the values, or else a first column of whole numbers."""
-    if words and values and words[0] <= values[0] + (not header and values[0] == 0):
+    if words and values and words[0] <= min(values) + (not header and values[0] == 0):
         return words[0]
     is_whole = all(row[0].isdigit() or not is_number(row[0]) for row in rows)
-    return 0 if is_whole else None
+    return 0 if is_whole and rows[0][0] else None

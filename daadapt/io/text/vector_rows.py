@@ -27,6 +27,7 @@ _SAMPLE_BYTES = 1 << 16
 _LEAST_BYTES_FOR_PYARROW = 1 << 20  # Python parses less than this before pyarrow has loaded
 _VALUES_PER_WRITE = 1 << 20
 _TWO_NUMBERS = re.compile(rb'[ \t,;]"?[-+]?[0-9.][0-9.eE+-]*+"?[ \t,;]++"?[-+]?[0-9.]')
+_LIST_IN_CELL = re.compile(rb'[,;\t]"?\[++ *+-?[0-9]++\.[0-9eE+-]*+[, ]')
 _MANY_FRACTIONS = re.compile(rb'(?:[ \t,;"]++[-+]?[0-9]*+[.,][0-9eE+-]++){7}')
 
 
@@ -54,6 +55,11 @@ def looks_like_vector_rows(scanner: Scanner) -> bool:
 
 
 def row_runs(scanner: Scanner) -> Iterator[Run]:
+    if _LIST_IN_CELL.search(scanner.peek(_SAMPLE_BYTES)):
+        raise scanner.error(
+            "each vector is a list in one cell; give each value its own column, as "
+            "pandas.DataFrame(numpy.stack(vectors), index=ids).to_csv(FILE) does"
+        )
     texts = read_text(cast(BinaryIO, scanner), scanner.name)
     rows, seen = _first_rows(texts)
     layout = find_layout(scanner.name, rows)
