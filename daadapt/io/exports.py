@@ -3,16 +3,19 @@
 import logging
 import os
 import shlex
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
 from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form
 from daadapt.backend.model import Model, ScoringMode
+from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import write_calibration
 from daadapt.io.foreign.folders import MANIFEST, MEAN, PLDA, transform_name
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of
 from daadapt.io.foreign.pyannote import encode_pyannote
+from daadapt.io.kaldi.joins import awk_program, split_joins
 from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.models import ModelFormat, encode_plda, write_model
 from daadapt.io.outputs import Output, check_outputs
@@ -33,8 +36,11 @@ _ENROL, _TEST = "scp:enrol.scp", "scp:test.scp"
 
 def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | None:
     """Returns the Kaldi command that gives the model's scores, if the output has a path."""
-    model = _exportable(model)
-    if not (model.chain or names_folder(name)):
+    raw_scores = Origin.of(model.uncalibrated())
+    model, joins = split_joins(model)
+    if (linear := _exportable(model, "Kaldi")) is not model:
+        model, joins = linear, []
+    if not (model.chain or joins or names_folder(name)):
         check_outputs((name, Output.MODEL))
         write_model(name, model, ModelFormat.KALDI_TEXT if text else ModelFormat.KALDI)
         if model.scoring is not ScoringMode.KALDI:
@@ -46,24 +52,31 @@ def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | Non
     arrays = {MEAN: encode_file(form.mean, text=True)}
     for index, transform in enumerate(form.transforms):
         arrays[transform_name(index)] = encode_file(transform, text=text)
-    steps = {"transforms": len(form.transforms), "ends_normalised": form.ends_normalised}
+    steps = {
+        "transforms": len(form.transforms),
+        "ends_normalised": form.ends_normalised,
+        "joins": [join.packed() for join in joins],
+    }
+    programs = {f"join{number}.awk": awk_program(join) for number, join in enumerate(joins, 1)}
     folder = _made_folder(name)
     check_outputs(
         (folder / PLDA, Output.MODEL),
-        (model.calibration and folder / CALIBRATION, Output.CALIBRATION),
+        (folder / CALIBRATION if model.calibration else None, Output.CALIBRATION),
         *((folder / file, Output.ARRAY) for file in arrays),
     )
     manifest = encode_json(steps | manifest_of(model), MANIFEST_VERSION)
-    _write_all(folder, {PLDA: encode_plda(form.plda, text=text), MANIFEST: manifest, **arrays})
+    _write_all(
+        folder, {PLDA: encode_plda(form.plda, text=text), MANIFEST: manifest, **arrays, **programs}
+    )
     if model.calibration:
-        write_calibration(folder / CALIBRATION, model.calibration)
+        write_calibration(folder / CALIBRATION, model.calibration, origin=raw_scores)
         log.info("Kaldi's scores need the map in %s; the command applies it", CALIBRATION)
-    enrol, test = (_preprocessing_pipe(folder, form, side) for side in (_ENROL, _TEST))
+    enrol, test = (_preprocessing_pipe(folder, form, programs, side) for side in (_ENROL, _TEST))
     return _scoring_command(str(folder / PLDA), model, enrol, test)
 
 
 def export_to_pyannote(name: str, model: Model) -> None:
-    model = _exportable(model)
+    model = _exportable(model, "pyannote")
     contents = encode_pyannote(model)
     folder = _made_folder(name)
     check_outputs(*((folder / file, Output.MODEL) for file in contents))
@@ -78,14 +91,15 @@ def export_to_pyannote(name: str, model: Model) -> None:
         log.info("pyannote scores no pairs, so it will not use the calibration or the thresholds")
 
 
-def _exportable(model: Model) -> Model:
+def _exportable(model: Model, toolkit: str) -> Model:
     if model.is_cosine:
         raise DaadaptError("cosine has no PLDA to export; make one with `daadapt adapt cosine`")
     if (linear := model.linear()) is not model:
         log.warning(
-            "the export will score differently, and has no calibration: only daadapt can join "
-            "the two groups that adapt found in the pool. If they are channels, give them to "
-            "`adapt --domains`, whose model exports exactly"
+            "the export will score differently, and has no calibration: %s cannot join the two "
+            "groups that adapt found in the pool. If they are channels, give them to "
+            "`adapt --domains`, whose model exports exactly",
+            toolkit,
         )
     return linear
 
@@ -107,12 +121,18 @@ def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
             file.flush()
 
 
-def _preprocessing_pipe(folder: Path, form: KaldiForm, vectors: str) -> str:
+def _preprocessing_pipe(
+    folder: Path, form: KaldiForm, programs: Iterable[str], vectors: str
+) -> str:
     stages = [f"ivector-subtract-global-mean {shlex.quote(str(folder / MEAN))} {vectors} ark:-"]
     for name in map(transform_name, range(len(form.transforms))):
         stages.append(f"transform-vec {shlex.quote(str(folder / name))} ark:- ark:-")
         stages.append("ivector-normalize-length ark:- ark:-")
-    return f"ark:{' | '.join(stages if form.ends_normalised else stages[:-1])} |"
+    if not form.ends_normalised:
+        stages.pop()
+    if filters := [f"awk -f {shlex.quote(str(folder / name))}" for name in programs]:
+        stages[-1] = stages[-1].removesuffix("ark:-") + "ark,t:-"
+    return f"ark:{' | '.join(stages + filters)} |"
 
 
 def _scoring_command(plda: str, model: Model, enrol: str, test: str) -> str:

@@ -88,7 +88,7 @@ def check_vector_output(sources: Sources, output: Name) -> None:
     inputs, name = parse_sources(sources), parse_target(output).name
     if not (is_file_output(name) and os.path.exists(name) and os.path.getsize(name)):
         return
-    paths = [os.path.abspath(path) for path in (*inputs, name)]
+    paths = [os.path.abspath(source.name) for source in (*inputs, Source(name))]
     if _are_parts_of_one_set(paths) and _first_id(inputs[0]) != _first_id(Source(name)):
         raise DaadaptError(
             f"{name} holds other utterances than {inputs[0]}, which would be lost. The output "

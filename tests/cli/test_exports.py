@@ -79,17 +79,31 @@ def test_an_export_comes_back_whole(run, layout):
 
 
 @pytest.mark.usefixtures("calibrated")
-def test_the_printed_kaldi_command_applies_the_calibration(run, kaldi):
+def test_the_printed_kaldi_command_applies_the_calibration(run, fails, kaldi):
     kaldi(run("convert", "m.h5", "out").stdout)
     theirs = list(scores_in(Path("scores").read_text()).values())
     assert_allclose(theirs, our_scores(run, "m.h5"), 1e-4, 1e-4)
     assert json.loads(Path("out/calibration.json").read_text())["scale"] == 0.4
+    twice = "--calibration=out/calibration.json", "out", "v.ark", "v.ark", "-"
+    assert "another model" in fails("score-matrix", *twice)
 
 
-def test_a_step_that_only_we_have_is_not_dropped_in_silence(run, fails, calibrated):
+@pytest.mark.parametrize("steps", ["", "SN", "NSPN", "SP"])
+def test_the_printed_kaldi_command_joins_groups(run, kaldi, rng, plda, steps):
+    write_task(rng.normal(size=(9, 6 if "P" in steps else 4)))
+    joins = [JoinGroups(*rng.normal(size=(2, 4)) / 3, 0.1, -0.2, 0.7) for _ in range(2)]
+    chain = (*chain_of(steps, rng), *joins)
+    write_model("m.h5", Model(plda, chain, calibration=Calibration(0.4, -1.5)))
+    kaldi(run("convert", "m.h5", "it's out").stdout)
+    ours = our_scores(run, "m.h5")
+    assert_allclose(list(scores_in(Path("scores").read_text()).values()), ours, 1e-4, 1e-4)
+    assert_allclose(our_scores(run, "it's out"), ours, 1e-4, 1e-4)
+
+
+def test_a_step_that_pyannote_lacks_is_not_dropped_in_silence(run, fails, calibrated):
     join = JoinGroups(np.ones(4), np.ones(4) / 4, 0, 0, 0.1)
     write_model("m.h5", replace(calibrated, chain=(*calibrated.chain, join)))
-    assert "will score differently" in run("convert", "m.h5", "out").stderr
+    assert "will score differently" in run("convert", "--format=pyannote", "m.h5", "out").stderr
     assert "no PLDA" in fails("convert", "--format=pyannote", "cosine", "other")
 
 

@@ -1,11 +1,15 @@
 """A back end kept as a folder: Kaldi's mean.vec, transform.mat and plda, VBx's, or pyannote's."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from daadapt.backend.checks import check_model
 from daadapt.backend.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.backend.model import Model
+from daadapt.backend.preprocessing import JoinGroups
 from daadapt.errors import DaadaptError
 from daadapt.io.foreign import pyannote
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, with_manifest
@@ -57,4 +61,6 @@ def _read_export(folder: Path, read_model: ModelReader) -> Model:
         transforms = [read_parameter(folder / name, ndim=2) for name in names]
         ends_normalised = bool(manifest["ends_normalised"])
         form = KaldiForm(mean, transforms, ends_normalised, bare.plda, bare.scoring)
-        return with_manifest(from_kaldi_form(form), manifest)
+        model = with_manifest(from_kaldi_form(form), manifest)
+        joins = (JoinGroups.unpacked(np.array(one, float)) for one in manifest.get("joins", []))
+        return replace(model, chain=(*model.chain, *joins))

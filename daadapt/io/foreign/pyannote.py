@@ -82,7 +82,7 @@ def _read_arrays(path: Path, needed: dict[str, int]) -> dict[str, Floats]:
     """`needed` gives each array's number of axes."""
     with scan(parse_source(path)) as scanner, read_npz(scanner) as npz:
         names = [*needed, _MANIFEST] if _MANIFEST in npz.names else needed
-        arrays = {name: npz.floats(name).astype(np.float64) for name in names}
+        arrays: dict[str, Floats] = {name: npz.floats(name).astype(np.float64) for name in names}
     for name, ndim in needed.items():
         if arrays[name].ndim != ndim:
             raise DaadaptError(f"{path}: {name!r} has the wrong shape, {arrays[name].shape}")
