@@ -86,10 +86,12 @@ def check_vector_output(sources: Sources, output: Name) -> None:
     """
     check_outputs((output, Output.VECTORS))
     inputs, name = parse_sources(sources), parse_target(output).name
-    if not (is_file_output(name) and os.path.exists(name) and os.path.getsize(name)):
+    if not (is_file_output(name) and os.path.exists(name)):
         return
     paths = [os.path.abspath(source.name) for source in (*inputs, Source(name))]
-    if _are_parts_of_one_set(paths) and _first_id(inputs[0]) != _first_id(Source(name)):
+    if not _are_parts_of_one_set(paths):
+        return
+    if (held := _first_id(Source(name))) and held != _first_id(inputs[0]):
         raise DaadaptError(
             f"{name} holds other utterances than {inputs[0]}, which would be lost. The output "
             "comes last; if this one is meant, remove the file first"
@@ -102,8 +104,10 @@ def _are_parts_of_one_set(paths: list[str]) -> bool:
         return True
     start = os.path.commonprefix(paths)  # noqa: RUF071
     end = os.path.commonprefix([path[::-1] for path in paths])[::-1]  # noqa: RUF071
+    if "." not in end or (len(paths) == 2 and start.endswith("/") and "/" not in end):
+        return False  # in.ark and out.ark are more likely a rerun than all that *.ark matches
     matches = glob.glob(f"{glob.escape(start)}*{glob.escape(end)}")
-    return "." in end and set(matches) == set(paths)
+    return set(matches) == set(paths)
 
 
 def _first_id(source: Source) -> str | None:

@@ -135,6 +135,13 @@ def test_a_calibration_maps_lists_and_matrices(run, source, output):
     assert scores_in(run("convert", output, "-").stdout) == expected
 
 
+def test_a_rerun_may_have_other_utterances(run):
+    for name in ("u1", "u2"):
+        Path("in.ark").write_text(f"{name} [ 1 2 3 ]\n")
+        run("convert", "in.ark", "out.ark")
+        assert read_vectors("out.ark").ids == [name]
+
+
 def test_archives_are_joined_but_none_is_taken_for_the_output(run, fails):
     for name in "abc":
         Path(f"{name}.ark").write_text(f"{name}1 [ 1 2 3 ]\n")
