@@ -215,7 +215,7 @@ def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | Non
 
 def _evaluate_clusters(found_name: "Source", true_name: str) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.clustering import adjusted_rand, fragmentation, purity
-    from daadapt.evaluation.report import aligned
+    from daadapt.evaluation.results import aligned
     from daadapt.io.labels import read_two_labellings
 
     found, true = read_two_labellings(os.fspath(found_name), true_name)

@@ -14,7 +14,7 @@ from daadapt.errors import DaadaptError
 from daadapt.evaluation import thresholds
 from daadapt.evaluation.bootstrap import Bootstrap, corrected
 from daadapt.evaluation.detection import Tally
-from daadapt.evaluation.results import Metric, Result, aligned, ceiling_of
+from daadapt.evaluation.results import Metric, Result, ceiling_of
 from daadapt.evaluation.settings import (
     MEAN_COSTS,
     PRIMARY_COSTS,
@@ -23,8 +23,6 @@ from daadapt.evaluation.settings import (
     Resampling,
 )
 from daadapt.evaluation.weighting import MAIN, Partitions, Tallies, tallies_of
-
-__all__ = ["Evaluation", "Groupings", "aligned"]
 
 log = logging.getLogger(__name__)
 

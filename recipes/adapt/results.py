@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from daadapt.evaluation.report import aligned
+from daadapt.evaluation.results import aligned
 from daadapt.io.corpus import MARKER
 
 # Each system's title, and the steps that make its model.

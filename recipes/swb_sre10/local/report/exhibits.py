@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from records import Corpus
 
-from daadapt.evaluation.report import aligned
+from daadapt.evaluation.results import aligned
 
 # A column NAME has its confidence interval, if any, in the columns "NAME low" and "NAME high".
 Row: TypeAlias = dict[str, str]
