@@ -25,7 +25,7 @@ from daadapt.io.streams.signatures import refuse_unread_format
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.roles import Naming
 from daadapt.io.text.trial_lists import list_value
-from daadapt.io.vectors import names_vectors, starts_like_vectors
+from daadapt.io.vector_forms import names_vectors, starts_like_vectors
 
 
 class Kind(StrEnum):

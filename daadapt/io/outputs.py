@@ -14,7 +14,8 @@ from daadapt.io.streams.files import Name, check_writable, is_file_output, keepi
 from daadapt.io.streams.scanner import HEAD_BYTES, Scanner
 from daadapt.io.streams.signatures import unread_format
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
-from daadapt.io.vectors import read_chunks, starts_like_vectors
+from daadapt.io.vector_forms import starts_like_vectors
+from daadapt.io.vectors import read_chunks
 
 
 class Output(StrEnum):

@@ -9,7 +9,8 @@ from daadapt.errors import DaadaptError
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text import vector_rows
-from daadapt.io.vectors import Vectors, read_vectors, starts_like_vectors, write_vectors
+from daadapt.io.vector_forms import starts_like_vectors
+from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
 VALUES = np.random.default_rng(0).standard_normal((30, 8))

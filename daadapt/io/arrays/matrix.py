@@ -16,7 +16,7 @@ from daadapt.io.streams.files import open_output, refuse_input
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.lines import Dialect, Text, read_text
-from daadapt.io.vector_checks import as_ids, find_ids
+from daadapt.io.vector_checks import as_ids, check_distinct, find_ids
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +41,14 @@ def matrix_runs(scanner: Scanner, source: Source, first_row: int) -> Iterator[Ru
                 f"{'more' if len(ids) > count else format(len(ids), ',')} ids; list one for each "
                 "row, a line each"
             )
+        if len(set(ids)) < count:
+            check_distinct(ids, id_list)
         if not source.id_list:
             log.info("%s: the ids are taken from %s", source, id_list)
-    elif count == 1:
-        ids = [keyless_id(scanner)]
+        return labelled(iter(ids), row_blocks(scanner, header))
     remedy = f"list them in {beside}, or write npy:{source.name},LIST"
-    names = iter(ids) if id_list or count == 1 else row_numbers(scanner.name, first_row, remedy)
-    return labelled(names, row_blocks(scanner, header))
+    names = row_numbers(scanner.name, first_row, remedy) if count > 1 else [keyless_id(scanner)]
+    return labelled(iter(names), row_blocks(scanner, header))
 
 
 def row_numbers(name: str, first_row: int, remedy: str) -> Iterator[str]:

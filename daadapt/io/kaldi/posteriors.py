@@ -16,7 +16,8 @@ from daadapt.io.kaldi.objects import parse_numbers, read_array
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, sources_name
 from daadapt.io.vector_checks import check_distinct, checked
-from daadapt.io.vectors import Vectors, joined, open_runs
+from daadapt.io.vector_forms import open_runs
+from daadapt.io.vectors import Vectors, joined
 
 MOST_GAUSSIANS = 1 << 16
 MOST_BYTES = 128 << 20  # of one utterance: an hour of frames with 20 Gaussians each

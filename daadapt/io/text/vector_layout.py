@@ -22,7 +22,7 @@ class Layout:
     width: int
     id_column: int
     value_columns: list[int]
-    decimal_point: str
+    decimal_comma: bool
     header_line: int
     is_named: bool
     unused_headings: list[str]
@@ -75,7 +75,7 @@ def find_layout(name: str, sample: list[Row]) -> Layout:
         width,
         id_column,
         values,
-        decimal_point="," if any("," in row[at] for row in rows for at in values) else ".",
+        decimal_comma=any("," in row[at] for row in rows for at in values),
         header_line=first_line if header else 0,
         is_named=bool(header and not header[values[0]].isdigit()),
         unused_headings=[text for at, text in enumerate(header or ()) if text and at not in used],

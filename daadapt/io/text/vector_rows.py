@@ -17,6 +17,7 @@ from daadapt.io.ids import samples
 from daadapt.io.kaldi.archives import Run
 from daadapt.io.streams.files import Name, open_output
 from daadapt.io.streams.scanner import Scanner
+from daadapt.io.text.arrow_csv import read_block
 from daadapt.io.text.lines import Row, Text, line_error, read_text
 from daadapt.io.text.vector_layout import SAMPLE_LINES, Layout, find_layout, is_number
 from daadapt.io.vector_checks import as_ids
@@ -113,29 +114,15 @@ def _parse_at_once(text: Text, layout: Layout) -> Run | None:
     if len(text.data) < _LEAST_BYTES_FOR_PYARROW:
         return None
     import pyarrow as pa
-    from pyarrow import csv
 
     data, dialect = text.data, text.dialect
     if dialect.delimiter == " ":
         data = data.replace(b"\t", b" ")
         if data.endswith(b" \n"):
             data = data.replace(b" \n", b"\n")
-    names = list(map(str, range(layout.width)))
-    types = {names[layout.id_column]: pa.string()}
-    types |= {names[at]: pa.float64() for at in layout.value_columns}
+    types = {layout.id_column: pa.string()} | dict.fromkeys(layout.value_columns, pa.float64())
     try:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quoted and '"'),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=[],
-                decimal_point=layout.decimal_point,
-            ),
-            pa.system_memory_pool(),
-        )
+        table = read_block(data, dialect, layout.width, types, layout.decimal_comma)
     except ValueError:
         return None
     ids = table[0].to_pylist()
