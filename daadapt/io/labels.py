@@ -25,7 +25,7 @@ _BINARY_COUNT = re.compile(rb"\s*(\S{1,%d}) \0B\x04(.{4})" % MAX_ID_BYTES, re.DO
 _LINES_PER_WRITE = 1 << 16
 
 
-def read_labels(name: str, utterances: Collection[str] | None = None) -> dict[str, str]:
+def read_labels(name: Name, utterances: Collection[str] | None = None) -> dict[str, str]:
     """Each utterance's speaker, from utt2spk or spk2utt.
 
     `utterances`, the ids known to exist, settles which column is which. Without them the column
@@ -41,11 +41,11 @@ def read_labels(name: str, utterances: Collection[str] | None = None) -> dict[st
     return pairs.speakers(heads_are_utterances is not False)
 
 
-def labels_for(name: str, ids: Sequence[str]) -> Ints:
+def labels_for(name: Name, ids: Sequence[str]) -> Ints:
     """Each id's speaker index, or -1 if it has no label. A label for no id is an error."""
     speaker_of = read_labels(name, ids)
     labels = np.full(len(ids), ABSENT)
-    labels[rows_of(list(speaker_of), ids, name, "the vectors")] = ranks(speaker_of.values())
+    labels[rows_of(list(speaker_of), ids, str(name), "the vectors")] = ranks(speaker_of.values())
     return labels
 
 
@@ -65,7 +65,7 @@ def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
     return ranks(speaker_of.values()), ranks(other.values())[rows]
 
 
-def read_groups(name: str) -> dict[str, list[str]]:
+def read_groups(name: Name) -> dict[str, list[str]]:
     """The members of each group in a spk2utt or reco2utt. A group may go on over several lines."""
     pairs = _read_pairs(name)
     groups: dict[str, dict[str, None]] = {}
