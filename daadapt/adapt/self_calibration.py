@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from daadapt.adapt.auto import adaptation
+from daadapt.adapt.pool import numbered
+from daadapt.adapt.pseudo_key import PseudoKey
 from daadapt.arrays import Floats, Ints, distinct
 from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model
@@ -16,7 +17,7 @@ from daadapt.backend.scorer import score_blocks
 from daadapt.backend.sides import Side
 from daadapt.calibration import DegenerateFitError, Histogram, MixtureFit, fit_tied_gaussians
 from daadapt.calibration.mixture import Mixture, require_speakers
-from daadapt.calibration.origin import Origin
+from daadapt.calibration.origin import Origin, is_calibrated_on
 from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
 from daadapt.calibration.record import Extent
 from daadapt.calibration.square import (
@@ -31,9 +32,9 @@ from daadapt.order import value_keys, value_order
 
 log = logging.getLogger(__name__)
 
-MOST_COLUMNS = 4000
-MOST_ROWS = 1000
-COHORT_FOLDS = 10
+# The map is fitted to at most this many scores; more would only take longer.
+MOST_ROWS, MOST_COLUMNS = 1000, 4000
+COHORT_FOLDS = 10  # groups of pseudo-speakers, each left out of the cohort in turn
 REMEDY = (
     "give --key, or in-domain vectors and --model, or the matrix of one in-domain set against "
     "itself"
@@ -55,26 +56,31 @@ def calibrate_vectors(
     prior: float = 0.5,
 ) -> Learned:
     """The map for this model's scores, after any S-norm, on vectors like these."""
+    if cohort is None and is_calibrated_on(model, vectors):
+        return _unchanged()
     vectors = vectors[value_order(vectors)]
-    labels = _pseudo_speakers(model, vectors)
+    key = PseudoKey.of(model, vectors)
 
     def score(rows: Ints, columns: Ints) -> Floats:
         side = Side.of(model, vectors, rows=columns)
         scores = np.concatenate(list(score_blocks(model, side[: len(rows)], side)))
         if cohort is None:
             return scores
-        in_cohort = _labels_by_value(cohort, vectors, labels)
-        stats = _foreign_stats(side, labels[columns], Side.of(model, cohort), in_cohort, cohort_top)
+        in_cohort = _labels_by_value(cohort, vectors, key.labels)
+        others = Side.of(model, cohort)
+        stats = _foreign_stats(side, key.labels[columns], others, in_cohort, cohort_top)
         places = np.arange(len(columns))
         return normalise_trials(scores, stats, stats, places[: len(rows), None], places)
 
-    return _from_pseudo_speakers(labels, score, prior)
+    return _from_pseudo_speakers(key, score, prior)
 
 
 def calibrate_scores(
     pairs: PairScores, method: str = "auto", prior: float = 0.5, origin: Origin | None = None
 ) -> Learned:
     """By tied Gaussians or, where a square matrix has another shape, by pseudo-speakers."""
+    if origin and origin.is_calibrated and method != "tied-gaussians":
+        return _unchanged()
     can_cluster = pairs.square is not None and method != "tied-gaussians"
     if method != "pseudo-speakers":
         histogram = Histogram.of(pairs.blocks)
@@ -92,6 +98,11 @@ def calibrate_scores(
     if pairs.square is None:
         raise DaadaptError(f"this is not a square matrix of a set against itself; {REMEDY}")
     return _from_square(pairs.square, prior, origin)
+
+
+def _unchanged() -> Learned:
+    log.info("`adapt` calibrated the model on these vectors, so its scores need no other map")
+    return Learned(Calibration(1.0, 0.0), None, {"method": "the model's own calibration"})
 
 
 def _from_mixture(fit: MixtureFit, histogram: Histogram) -> Learned:
@@ -113,27 +124,24 @@ def _from_square(square: SquareScores, prior: float, origin: Origin | None) -> L
             "the set seems to be its own cohort, so its scores are far lower than new speakers' "
             "will be; give its vectors instead, with --model, --cohort and --cohort-top"
         )
-    labels = _pseudo_speakers(Model.cosine(), implied_points(sample))
+    key = PseudoKey.of(Model.cosine(), implied_points(sample))
     return _from_pseudo_speakers(
-        labels, lambda rows, columns: square.part(order[rows], order[columns]), prior
+        key, lambda rows, columns: square.part(order[rows], order[columns]), prior
     )
 
 
-def _pseudo_speakers(model: Model, vectors: Floats) -> Ints:
-    return adaptation(model, vectors).labels
-
-
 def _from_pseudo_speakers(
-    labels: Ints, score: Callable[[Ints, Ints], Floats], prior: float
+    key: PseudoKey, score: Callable[[Ints, Ints], Floats], prior: float
 ) -> Learned:
-    """`labels` are of utterances in a random order. `score`'s rows are its first columns."""
-    columns = _whole_clusters(labels)
-    scores = score(columns[:MOST_ROWS], columns)
-    _, numbers = np.unique(labels[columns], return_inverse=True)
-    calibration = fit_pseudo_speakers(scores, np.arange(len(scores)), numbers, prior)
-    count = len(distinct(labels[labels >= 0]))
-    notes = {"method": "pseudo-speakers", "prior": prior, "clusters": count}
-    return Learned(calibration, Extent.of(scores[~np.eye(*scores.shape, dtype=bool)]), notes)
+    """The key's utterances are in a random order. `score`'s rows are its first columns."""
+    columns = _whole_clusters(key.labels)
+    scores, labels = score(columns[:MOST_ROWS], columns), numbered(key.labels[columns])
+    calibration = fit_pseudo_speakers(scores, labels, prior)
+    is_same = labels[: len(scores), None] == labels
+    targets, nontargets = scores[is_same & ~np.eye(*scores.shape, dtype=bool)], scores[~is_same]
+    key.check(calibration(targets), calibration(nontargets))
+    notes = {"method": "pseudo-speakers", "prior": prior, "clusters": int(key.labels.max()) + 1}
+    return Learned(calibration, Extent.of(targets, nontargets), notes)
 
 
 def _whole_clusters(labels: Ints) -> Ints:
@@ -158,6 +166,8 @@ def _foreign_stats(
     for fold in distinct(labels % COHORT_FOLDS):
         rows = np.flatnonzero(labels % COHORT_FOLDS == fold)
         others = np.flatnonzero((cohort_labels < 0) | (cohort_labels % COHORT_FOLDS != fold))
+        if len(others) < 2:
+            raise DaadaptError("the cohort holds too few speakers; give a larger one")
         share = top and max(round(top * len(others) / len(cohort)), 2)
         stats = CohortStats.of(side.model, side[rows], cohort[others], share)
         mean[rows], deviation[rows] = stats.mean, stats.deviation

@@ -11,6 +11,7 @@ from daadapt.arrays import Floats
 from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
+from daadapt.backend.pool_record import PoolRecord
 
 # A fingerprint is a few groups of numbers, compared within a tolerance. A hash would change with
 # the last digit, and so with the file format and the processor.
@@ -30,22 +31,30 @@ class Origin:
     cohort: Fingerprint = ()
     cohort_top: int | None = None
     changes: tuple[str, ...] = ()
+    # They are the model's raw scores among the vectors that it was adapted to and calibrated on.
+    # Those look too good, so a map learned from them would be worse than none.
+    is_calibrated: bool = False
 
     @classmethod
     def of(
-        cls, model: Model | None, cohort: Floats | None = None, cohort_top: int | None = None
+        cls,
+        model: Model | None,
+        cohort: Floats | None = None,
+        cohort_top: int | None = None,
+        scored: Floats | None = None,
     ) -> Self:
-        """Of this model's scores, or of plain cosines. `cohort` holds raw vectors."""
+        """Of this model's scores, or of plain cosines. `cohort` and `scored` hold raw vectors."""
         model = model or Model.cosine()
         origin = cls(model.is_cosine and not model.calibration, _model_fingerprint(model))
         if cohort is None:
-            return origin
+            is_calibrated = scored is not None and is_calibrated_on(model, scored)
+            return replace(origin, is_calibrated=is_calibrated)
         is_adaptive = cohort_top is not None and cohort_top < len(cohort)
         top = cohort_top if is_adaptive else None
         return replace(origin, cohort=_cohort_fingerprint(cohort), cohort_top=top)
 
     def changed(self, how: str) -> Self:
-        return replace(self, changes=(*self.changes, how))
+        return replace(self, changes=(*self.changes, how), is_calibrated=False)
 
     def after(self, calibration: Calibration) -> Self:
         """Of the same scores once they are mapped."""
@@ -81,7 +90,8 @@ class Origin:
             for part in ("model", "cohort")
         )
         changes = tuple(map(str, fields["changes"]))
-        return cls(bool(fields["is_cosine"]), model, cohort, fields["cohort_top"], changes)
+        is_cosine, is_calibrated = bool(fields["is_cosine"]), bool(fields["is_calibrated"])
+        return cls(is_cosine, model, cohort, fields["cohort_top"], changes, is_calibrated)
 
     @property
     def _kind(self) -> str:
@@ -96,6 +106,16 @@ class Origin:
     @property
     def _history(self) -> str:
         return f"scores with {' and '.join(self.changes)}" if self.changes else "raw scores"
+
+
+def is_calibrated_on(model: Model, vectors: Floats) -> bool:
+    """Whether these are the vectors from which `adapt` calibrated the model."""
+    if model.pool is None or not model.is_calibrated:
+        return False
+    pool, given = model.pool, PoolRecord.of(vectors, None)
+    return bool(
+        np.allclose([pool.energy, pool.mean_share], [given.energy, given.mean_share], atol=0)
+    )
 
 
 def _probes(dim: int) -> Floats:

@@ -2,8 +2,8 @@
 
 Clusters are made of the pairs that score highest, so a map fitted to them as they are is too sure
 of itself, the more so the worse the scores. Each utterance is therefore taken out of its cluster
-and shared among all clusters by its posterior under the current map, and the map is fitted again.
-Where the clusters are clear, this changes nothing.
+and shared among all clusters by its posterior under that map, and the map is fitted again. Where
+the clusters are clear, this changes nothing. Doing it more than once makes the map too timid.
 """
 
 import numpy as np
@@ -14,49 +14,53 @@ from daadapt.calibration.logistic import ScoreClass, fit_classes
 from daadapt.errors import DaadaptError
 
 BINS = 1024
-ROUNDS = 1
-FEWEST_CLUSTERS = 5  # fewer are more often genders or channels than speakers
-FEWEST_PAIRS = 50
 
 
-def fit_pseudo_speakers(
-    scores: Floats, rows: Ints, labels: Ints, prior: float = 0.5
-) -> Calibration:
-    """`scores` holds the utterances `rows` against all utterances, which `labels` clusters."""
-    is_pair = rows[:, None] != np.arange(len(labels))
-    _, sizes, sums = sum_by_label(np.where(is_pair, scores, 0).T, labels)
-    if len(sizes) < FEWEST_CLUSTERS or sizes @ (sizes - 1) < 2 * FEWEST_PAIRS:
+class Evidence:
+    """The least that a map is learned from."""
+
+    clusters = 5  # fewer are more often genders or channels than speakers
+    target_pairs = 50
+
+
+def fit_pseudo_speakers(scores: Floats, labels: Ints, prior: float = 0.5) -> Calibration:
+    """`scores` holds the first utterances against all. `labels` numbers their clusters from 0."""
+    sizes = np.bincount(labels)
+    if len(sizes) < Evidence.clusters or sizes @ (sizes - 1) < 2 * Evidence.target_pairs:
         raise DaadaptError(
             f"the {len(labels)} utterances fall into {len(sizes)} clusters, which is too little to "
-            "learn from; score a set that has dozens of speakers with several utterances each"
+            "learn from; give a set that has dozens of speakers with several utterances each"
         )
+    is_pair = ~np.eye(*scores.shape, dtype=bool)
     pair_scores = scores[is_pair]
     low, width = pair_scores.min(), np.ptp(pair_scores) / BINS
     if not width:
         raise DaadaptError("the scores are constant; check the step that made them")
-    is_own = labels[rows, None] == np.arange(len(sizes))
-    others = sizes - is_own  # how many utterances each cluster has besides the row's own
-    means = sums.T / np.maximum(others, 1)
-    # A mean of n scores with this correlation is as precise as `evidence` independent ones.
-    correlation = _correlation_within_clusters(scores, means, labels, is_own)
-    evidence = others / (1 + correlation * np.maximum(others - 1, 0))
-
     bins = np.rint((pair_scores - low) / width).astype(np.intp)
-    centres = low + width * np.arange(BINS + 1)
-    totals = np.bincount(bins)
+    centres, totals = low + width * np.arange(BINS + 1), np.bincount(bins)
 
     def fit(membership: Floats, prior: float) -> Calibration:
         targets = np.bincount(bins, membership[:, labels][is_pair]).astype(float)
         nontargets = ScoreClass.of_bins(centres, totals - targets)
         return fit_classes(ScoreClass.of_bins(centres, targets), nontargets, prior)
 
-    membership = is_own.astype(float)
-    for _ in range(ROUNDS):
-        # A cluster's prior is its size.
-        log_odds = np.where(others > 0, evidence * fit(membership, 0.5)(means), -np.inf)
-        membership = others * np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-        membership /= membership.sum(axis=1, keepdims=True)
-    return fit(membership, prior)
+    is_own = labels[: len(scores), None] == np.arange(len(sizes))
+    too_sure = fit(is_own.astype(float), 0.5)
+    return fit(_posteriors(np.where(is_pair, scores, 0), labels, is_own, too_sure), prior)
+
+
+def _posteriors(scores: Floats, labels: Ints, is_own: Bools, calibration: Calibration) -> Floats:
+    """Of each row's cluster, with the row itself left out. A cluster's prior is its size."""
+    _, sizes, sums = sum_by_label(scores.T, labels)
+    others = sizes - is_own
+    means = sums.T / np.maximum(others, 1)
+    # A mean of n scores with this correlation is as precise as `evidence` independent ones.
+    correlation = _correlation_within_clusters(scores, means, labels, is_own)
+    evidence = others / (1 + correlation * np.maximum(others - 1, 0))
+    log_odds = np.where(others > 0, evidence * calibration(means), -np.inf)
+    odds = others * np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+    posteriors: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return posteriors
 
 
 def _correlation_within_clusters(
