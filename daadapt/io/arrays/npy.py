@@ -18,7 +18,7 @@ from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, seekable_file
 from daadapt.io.vector_checks import as_floats, as_ids
 
 _BYTES_PER_BLOCK = 1 << 19  # stays in the cache between reading and copying
-_BYTES_PER_COLUMN_BLOCK = 1 << 24  # in Fortran order, a block takes a read for each column
+_BYTES_PER_COLUMN_BLOCK = 1 << 22  # in Fortran order, a block takes a read for each column
 _IDS_PER_BLOCK = 4096
 
 
@@ -184,7 +184,9 @@ def _column_blocks(scanner: Scanner, header: Header, count: int, dim: int) -> It
             height = rows.stop - rows.start
             offsets = (start + (column * count + rows.start) * itemsize for column in range(dim))
             data = b"".join([os.pread(file.fileno(), height * itemsize, at) for at in offsets])
-            yield header.values(data, (height, dim))
+            matrix = header.values(data, (height, dim))
+            for part in blocks(height, _BYTES_PER_BLOCK // (dim * itemsize)):
+                yield np.ascontiguousarray(matrix[part])
 
 
 def _require_end(scanner: Scanner) -> None:

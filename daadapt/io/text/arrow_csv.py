@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from daadapt.io.text.lines import Dialect
 
 
@@ -26,3 +28,14 @@ def read_block(
             check_utf8=False,
         ),
     )
+
+
+def single_spaced(data: bytes) -> bytes:
+    """With one space between fields and none around them, since pyarrow splits at every one."""
+    data = data.replace(b"\t", b" ")
+    characters = np.frombuffer(data, np.uint8)
+    is_gap = characters <= ord(" ")
+    if not (is_gap[1:] & is_gap[:-1]).any():
+        return data
+    is_spare = (characters == ord(" ")) & np.roll(is_gap, -1)
+    return bytes(characters[~is_spare].data).replace(b"\n ", b"\n").lstrip(b" ")

@@ -15,6 +15,7 @@ from daadapt.arrays import Bools, Floats, Ints, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import positions
 from daadapt.io.limits import MAX_ID_BYTES
+from daadapt.io.text.arrow_csv import read_block, single_spaced
 from daadapt.io.text.heads import Head
 from daadapt.io.text.lines import Dialect, Text, as_field, line_error
 from daadapt.io.text.words import finite_number
@@ -92,7 +93,7 @@ class TableReader:
         header_text = self.head.header_text
         if header_text and header_text in text.data:  # files joined by `cat` repeat a header
             text = replace(text, data=text.data.replace(header_text + b"\n", b"\n"))
-        data = _single_spaced(text.data) if text.dialect.delimiter == " " else text.data
+        data = single_spaced(text.data) if text.dialect.delimiter == " " else text.data
         if line_count := _tidy_line_count(data, text.dialect):
             with suppress(ValueError):
                 table = self._read_csv(data, text.dialect, self.decimal_comma)
@@ -126,24 +127,11 @@ class TableReader:
 
     def _read_csv(self, data: bytes, dialect: Dialect, decimal_comma: bool) -> Any:
         import pyarrow as pa
-        from pyarrow import csv
 
-        names = [str(column) for column in range(self.head.width)]
-        types = {names[column]: pa.dictionary(pa.int32(), pa.string()) for column in self.words}
+        types = dict.fromkeys(self.words, pa.dictionary(pa.int32(), pa.string()))
         if self.numeric is not None:
-            types[names[self.numeric]] = pa.float64()
-        return csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quoted and '"'),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=[],
-                decimal_point="," if decimal_comma else ".",
-                check_utf8=False,
-            ),
-        )
+            types[self.numeric] = pa.float64()
+        return read_block(data, dialect, self.head.width, types, decimal_comma)
 
 
 def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> Iterator[bytes]:
@@ -166,17 +154,6 @@ def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> It
         return bytes(text.getvalue()).replace(b"\0", b'"')
 
     return parallel_map(lines, blocks(len(columns[0].codes), _LINES_PER_WRITE))
-
-
-def _single_spaced(data: bytes) -> bytes:
-    """With one space between fields and none around them, since pyarrow splits at every one."""
-    data = data.replace(b"\t", b" ")
-    characters = np.frombuffer(data, np.uint8)
-    is_gap = characters <= ord(" ")
-    if not (is_gap[1:] & is_gap[:-1]).any():
-        return data
-    is_spare = (characters == ord(" ")) & np.roll(is_gap, -1)
-    return bytes(characters[~is_spare].data).replace(b"\n ", b"\n").lstrip(b" ")
 
 
 def _tidy_line_count(data: bytes, dialect: Dialect) -> int:

@@ -17,7 +17,7 @@ from daadapt.io.ids import samples
 from daadapt.io.kaldi.archives import Run
 from daadapt.io.streams.files import Name, open_output
 from daadapt.io.streams.scanner import Scanner
-from daadapt.io.text.arrow_csv import read_block
+from daadapt.io.text.arrow_csv import read_block, single_spaced
 from daadapt.io.text.lines import Row, Text, line_error, read_text
 from daadapt.io.text.vector_layout import SAMPLE_LINES, Layout, find_layout, is_number
 from daadapt.io.vector_checks import as_ids
@@ -115,14 +115,10 @@ def _parse_at_once(text: Text, layout: Layout) -> Run | None:
         return None
     import pyarrow as pa
 
-    data, dialect = text.data, text.dialect
-    if dialect.delimiter == " ":
-        data = data.replace(b"\t", b" ")
-        if data.endswith(b" \n"):
-            data = data.replace(b" \n", b"\n")
+    data = single_spaced(text.data) if text.dialect.delimiter == " " else text.data
     types = {layout.id_column: pa.string()} | dict.fromkeys(layout.value_columns, pa.float64())
     try:
-        table = read_block(data, dialect, layout.width, types, layout.decimal_comma)
+        table = read_block(data, text.dialect, layout.width, types, layout.decimal_comma)
     except ValueError:
         return None
     ids = table[0].to_pylist()
