@@ -29,18 +29,20 @@ class Recurrence:
     clear_gap = 0.065
     fewest_unclear_speakers = 100
     least_unclear_size = 10
-    # Without a PLDA to say how tight a speaker is, clusters below both limits count as recordings.
-    # Real speakers can be as tight, but some of their pairs are always mistaken.
-    tight_share = 0.35  # of the variance, within clusters
-    least_cllr = 0.025
+    # Clusters count as recordings if very little of the variance lies within them, or if little
+    # does and no pair is ever mistaken. Real speakers gave shares from 0.25, and Cllrs from 0.04.
+    least_within_share = 0.15
+    least_within_share_if_flawless = 0.35
+    flawless_cllr = 0.025
 
 
 @dataclass(frozen=True, eq=False)
 class PseudoKey:
-    """`labels` is a draw from the posterior, with -1 for all but one vector of a recording."""
+    """`labels` is a draw from the posterior, and `rows` holds one vector of each recording."""
 
     labels: Ints
-    may_be_recordings: bool
+    rows: Ints
+    within_share: float  # of the variance
 
     @classmethod
     def of(cls, model: Model, vectors: Floats) -> Self:
@@ -55,14 +57,23 @@ class PseudoKey:
                 f"so there are no targets to learn from; {REMEDY}"
             )
         of_input, order = speakers.utterances.of_input, value_order(vectors)
-        labels = drawn[of_input]
-        labels[order[places_in_clusters(of_input[order]) > 0]] = -1
-        return cls(labels, model.is_cosine and _are_tight(prior, vectors, labels))
+        labels, rows = drawn[of_input], np.sort(order[places_in_clusters(of_input[order]) == 0])
+        return cls(labels, rows, _within_share(prior, vectors, rows, labels))
+
+    def whole_clusters(self, most: int) -> Ints:
+        """At most this many of `rows`. A sample of single rows would leave no speaker two."""
+        labels = self.labels[self.rows]
+        _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+        by_cluster = np.argsort(firsts[numbers], kind="stable")
+        return np.sort(self.rows[by_cluster[:most]])
 
     def check(self, target_llrs: Floats, nontarget_llrs: Floats) -> None:
         """Refuses a key that is too good to be one of speakers."""
         nats = softplus(-target_llrs).mean() + softplus(nontarget_llrs).mean()
-        if self.may_be_recordings and nats / (2 * np.log(2)) < Recurrence.least_cllr:
+        least = Recurrence.least_within_share
+        if nats / (2 * np.log(2)) < Recurrence.flawless_cllr:
+            least = Recurrence.least_within_share_if_flawless
+        if self.within_share < least:
             raise DaadaptError(
                 "the clusters are so tight and distinct that they may be segments of one recording "
                 f"each, and not speakers; {REMEDY}"
@@ -77,8 +88,6 @@ def _are_clear(labels: Ints, gap: float) -> bool:
     )
 
 
-def _are_tight(model: Model, vectors: Floats, labels: Ints) -> bool:
-    rows = np.flatnonzero(labels >= 0)
+def _within_share(model: Model, vectors: Floats, rows: Ints, labels: Ints) -> float:
     pool = Pool.of(model.recentred(vectors), vectors, rows)
-    within = np.trace(pool.within_cov([labels[rows]]))
-    return bool(within < Recurrence.tight_share * np.trace(pool.cov))
+    return float(np.trace(pool.within_cov([labels[rows]])) / np.trace(pool.cov))

@@ -9,10 +9,11 @@ import numpy as np
 
 from daadapt.adapt.pool import numbered
 from daadapt.adapt.pseudo_key import PseudoKey
-from daadapt.arrays import Floats, Ints, distinct
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct
 from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model
 from daadapt.backend.normalisation import CohortStats, normalise_trials
+from daadapt.backend.preprocessing import with_length
 from daadapt.backend.scorer import score_blocks
 from daadapt.backend.sides import Side
 from daadapt.calibration import DegenerateFitError, Histogram, MixtureFit, fit_tied_gaussians
@@ -28,13 +29,14 @@ from daadapt.calibration.square import (
     is_own_cohort,
 )
 from daadapt.errors import DaadaptError
-from daadapt.order import value_keys, value_order
+from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
 # The map is fitted to at most this many scores; more would only take longer.
 MOST_ROWS, MOST_COLUMNS = 1000, 4000
 COHORT_FOLDS = 10  # groups of pseudo-speakers, each left out of the cohort in turn
+SAME_VECTOR_COSINE = 0.999
 REMEDY = (
     "give --key, or in-domain vectors and --model, or the matrix of one in-domain set against "
     "itself"
@@ -66,7 +68,8 @@ def calibrate_vectors(
         scores = np.concatenate(list(score_blocks(model, side[: len(rows)], side)))
         if cohort is None:
             return scores
-        in_cohort = _labels_by_value(cohort, vectors, key.labels)
+        members = np.isin(key.labels, key.labels[columns])
+        in_cohort = _labels_by_value(cohort, vectors[members], key.labels[members])
         others = Side.of(model, cohort)
         stats = _foreign_stats(side, key.labels[columns], others, in_cohort, cohort_top)
         places = np.arange(len(columns))
@@ -134,7 +137,7 @@ def _from_pseudo_speakers(
     key: PseudoKey, score: Callable[[Ints, Ints], Floats], prior: float
 ) -> Learned:
     """The key's utterances are in a random order. `score`'s rows are its first columns."""
-    columns = _whole_clusters(key.labels)
+    columns = key.whole_clusters(MOST_COLUMNS)
     scores, labels = score(columns[:MOST_ROWS], columns), numbered(key.labels[columns])
     calibration = fit_pseudo_speakers(scores, labels, prior)
     is_same = labels[: len(scores), None] == labels
@@ -144,18 +147,15 @@ def _from_pseudo_speakers(
     return Learned(calibration, Extent.of(targets, nontargets), notes)
 
 
-def _whole_clusters(labels: Ints) -> Ints:
-    """A bounded number of rows. A sample of single rows would leave no speaker two."""
-    placed = np.flatnonzero(labels >= 0)
-    _, firsts, numbers = np.unique(labels[placed], return_index=True, return_inverse=True)
-    by_cluster = np.argsort(firsts[numbers], kind="stable")
-    return np.sort(placed[by_cluster[:MOST_COLUMNS]])
-
-
 def _labels_by_value(wanted: Floats, vectors: Floats, labels: Ints) -> Ints:
-    """The label of each wanted row that is among the vectors, and else -1."""
-    known = dict(zip(value_keys(vectors).tolist(), labels.tolist(), strict=True))
-    return np.array([known.get(key, -1) for key in value_keys(wanted).tolist()])
+    """The label of each wanted row that is among the vectors, but for rounding; else -1."""
+    mean = vectors.mean(axis=0)
+    known, found = with_length(vectors - mean), []
+    for block in blocks(len(wanted), ROWS_PER_BLOCK):
+        cosines = with_length(wanted[block] - mean) @ known.T
+        is_known = cosines.max(axis=1) > SAME_VECTOR_COSINE
+        found.append(np.where(is_known, labels[cosines.argmax(axis=1)], -1))
+    return np.concatenate(found)
 
 
 def _foreign_stats(

@@ -15,9 +15,11 @@ from daadapt.errors import DaadaptError
 from daadapt.threads import parallel_map
 
 BINS = 2048  # at most; the scores span at least half as many
+MOST_ROWS = 16_384  # their 134 million pairs settle a fit; more would only take longer
+
+# Sizes that suit the cache.
 SCORES_PER_BLOCK = 2**17
 TILE = 512
-MOST_ROWS = 16_384  # their 134 million pairs settle a fit; more would only take longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,10 @@ class Histogram:
             return cls._of_block(scores.ravel())
 
         sides = list(blocks(len(factors), TILE))
-        tiles = [(a, b) for a in sides for b in sides if b.stop > a.start + 1]
+        # The tiles that hold a pair above the diagonal.
+        tiles = [
+            (down, across) for down in sides for across in sides if across.stop > down.start + 1
+        ]
         return cls._sum(parallel_map(count, tiles))
 
     @property
@@ -105,4 +110,5 @@ class Histogram:
 
     def _bins(self, exponent: int) -> Ints:
         """Where each bin falls among those of a larger exponent."""
-        return (self.first + np.arange(len(self.counts))) >> min(exponent - self.exponent, 63)
+        halvings = min(exponent - self.exponent, 63)  # an int64 shifts no further
+        return (self.first + np.arange(len(self.counts))) >> halvings

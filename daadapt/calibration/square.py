@@ -13,14 +13,14 @@ class Recovery:
     """The limits of `implied_points`."""
 
     landmarks = 512
-    most_dimensions = 64
+    most_dimensions = 64  # further ones hold mostly the error of the diagonal's stand-in
     least_singular_share = 1e-3
 
 
 class OwnCohort:
     """The limits of `is_own_cohort`."""
 
-    root_mean_square = (0.85, 1.12)
+    root_mean_square = (0.85, 1.12)  # another cohort seldom gave less than 1.4
     most_top_share = 1 / 3  # a wider top holds mostly other speakers, and does little harm
 
 

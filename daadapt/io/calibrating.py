@@ -15,6 +15,7 @@ from daadapt.backend.sides import Side
 from daadapt.calibration.fusion import Fusion
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import Record
+from daadapt.calibration.square import PairScores
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.calibrated_scores import read_durations
 from daadapt.io.calibrations import read_origin
@@ -107,10 +108,19 @@ def learn_without_key(
                 scoring.model, vectors, scoring.cohort, scoring.cohort_top, prior
             )
     else:
-        pairs = read_pair_scores(source, columns)
+        pairs = _read_pairs(source, columns)
         with blaming(str(source)):
             learned = calibrate_scores(pairs, method, prior, origin)
     return Fusion.of(learned.calibration, Record(origin, learned.extent)), learned.notes
+
+
+def _read_pairs(source: Source, columns: Sequence[Naming]) -> PairScores:
+    try:
+        return read_pair_scores(source, columns)
+    except DaadaptError as error:
+        if identify(source) is Kind.VECTORS:
+            raise DaadaptError(f"{source} holds vectors; give --model, or their scores") from error
+        raise
 
 
 def _holds_vectors(source: Source) -> bool:
@@ -127,4 +137,4 @@ def _origin(source: Source, scoring: Scoring | None) -> Origin | None:
             f"{source} records its own model and cohort, and the options describe {difference}; "
             "leave out --model and --cohort"
         )
-    return scoring.origin
+    return stored or scoring.origin

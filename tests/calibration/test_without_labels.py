@@ -96,7 +96,8 @@ def test_tied_gaussians_do_not_take_genders_for_speakers(rng):
 
 def test_a_pool_as_its_own_cohort(rng, plda):
     pool, strangers = POOLS["tidy"](rng), POOLS["strangers"](rng)
-    for form, cohort in [("vectors", pool[::-1]), ("vectors", strangers), ("matrix", strangers)]:
+    rounded = pool[::-1].round(3)
+    for form, cohort in [("vectors", rounded), ("vectors", strangers), ("matrix", strangers)]:
         s_norm = {"cohort": cohort, "cohort_top": 40}
         assert excess_cllr(plda, learned(form, plda, pool, **s_norm), **s_norm) < 0.15
     with pytest.raises(DaadaptError, match="its own cohort"):

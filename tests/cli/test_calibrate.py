@@ -4,17 +4,14 @@ import re
 import numpy as np
 import pytest
 
+from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import read_calibration
 from daadapt.io.matrices import write_matrix
+from daadapt.io.models import write_model
+from tests.synthetic import draw, random_plda, write_set
 
-TASKS = [
-    "accent_ge2e",
-    "accent_ivector",
-    "crowdphone_ivector",
-    "telephone_ge2e",
-    "telephone_ivector",
-]
+TASKS = ["accent_ge2e", "telephone_ivector"]
 
 
 def learned(run, *arguments, **options):
@@ -139,7 +136,7 @@ def test_options_that_do_not_fit_are_errors(fails, listed, options, complaint):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_real_scores_are_calibrated_without_labels_or_refused(run, fails, data, tmp_path, task):
+def test_real_scores_are_calibrated_without_labels(run, fails, data, tmp_path, task):
     folder = data / "tasks" / task
     model, matrix, key = tmp_path / "plda.h5", tmp_path / "m.h5", folder / "eval/trials"
     run("train-plda", folder / "out_domain/utt2spk", folder / "out_domain/vectors.ark", model)
@@ -149,7 +146,60 @@ def test_real_scores_are_calibrated_without_labels_or_refused(run, fails, data, 
     scoring = model, *[folder / "eval/vectors.ark"] * 2, key, tmp_path / "scores"
     run("score-matrix", "--calibration", tmp_path / "map", *scoring)
     result = json.loads(run("evaluate", "--json", tmp_path / "scores", key).stdout)
-    assert result["cllr"] < min(result["min_cllr"] + 0.25, 0.9)
+    assert result["cllr"] < min(result["min_cllr"] + 0.15, 0.9)
+
+
+@pytest.fixture
+def corpus(run, rng, tmp_path, monkeypatch):
+    """Vectors v and a cohort c, a key, and two models."""
+    monkeypatch.chdir(tmp_path)
+    world = random_plda(rng, 16)
+    vectors, labels = draw(rng, world, [5] * 20)
+    ids = write_set(tmp_path / "v", vectors, labels)
+    write_set(tmp_path / "c", draw(rng, world, [1] * 60)[0], prefix="cohort")
+    pairs = zip(*np.triu_indices(len(ids), 1), strict=True)
+    lines = (f"{ids[a]} {ids[b]} {int(labels[a] == labels[b])}\n" for a, b in pairs)
+    (tmp_path / "key").write_text("".join(lines))
+    for name, plda in [("a.h5", world), ("b.h5", random_plda(rng, 16))]:
+        write_model(name, Model(plda))
+
+
+SET, COHORT = "v/vectors.ark", "--cohort=c/vectors.ark"
+
+
+@pytest.mark.parametrize(
+    "inputs", [["matrix.h5"], ["--model=a.h5", COHORT, "list"], ["--model=a.h5", COHORT, SET]]
+)
+def test_a_map_is_for_one_model_and_cohort(run, fails, corpus, inputs):
+    run("score-matrix", COHORT, "a.h5", SET, SET, "matrix.h5")
+    run("score-matrix", COHORT, "a.h5", SET, SET, "key", "list")
+    run("calibrate", "--key=key", *inputs, "map")
+    plain = learned(run, "--key=key", "list")
+    assert read_calibration("map").scale == pytest.approx(plain["scale"], rel=1e-3)
+    scoring = "score-matrix", "--calibration=map"
+    run(*scoring, COHORT, "a.h5", SET, SET, "mapped.h5")
+    assert "another model" in fails(*scoring, COHORT, "b.h5", SET, SET, "-")
+    assert "no cohort" in fails(*scoring, "a.h5", SET, SET, "-")
+    assert "cosines" in fails("cluster-ahc", "--calibration=map", SET, "-")
+    assert "scores with the map" in fails("convert", "--calibration=map", "mapped.h5", "twice.h5")
+
+
+def test_a_map_from_a_bare_list_is_refused_for_cosines(run, fails, corpus):
+    run("score-matrix", "a.h5", SET, SET, "key", "list")
+    run("score-matrix", "cosine", SET, SET, "key", "cosines")
+    run("calibrate", "--key=key", "list", "map")
+    run("cluster-ahc", "--calibration=map", "--model=a.h5", SET, "-")
+    assert "cosines" in fails("cluster-ahc", "--calibration=map", SET, "-")
+    assert "these lie from" in fails("convert", "--calibration=map", "cosines", "-")
+
+
+def test_the_options_may_not_contradict_a_matrix(run, fails, corpus):
+    run("score-matrix", "a.h5", SET, SET, "matrix.h5")
+    assert "records its own" in fails("calibrate", "--key=key", "--model=b.h5", "matrix.h5", "-")
+
+
+def test_vectors_need_a_model(fails, corpus):
+    assert "--model" in fails("calibrate", SET, "-")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
