@@ -141,7 +141,7 @@ def _from_pseudo_speakers(
     scores, labels = score(columns[:MOST_ROWS], columns), numbered(key.labels[columns])
     calibration = fit_pseudo_speakers(scores, labels, prior)
     is_same = labels[: len(scores), None] == labels
-    targets, nontargets = scores[is_same & ~np.eye(*scores.shape, dtype=bool)], scores[~is_same]
+    targets, nontargets = scores[is_same & off_diagonal(scores)], scores[~is_same]
     key.check(calibration(targets), calibration(nontargets))
     notes = {"method": "pseudo-speakers", "prior": prior, "clusters": int(key.labels.max()) + 1}
     return Learned(calibration, Extent.of(targets, nontargets), notes)

@@ -31,7 +31,7 @@ def fit_pseudo_speakers(scores: Floats, labels: Ints, prior: float = 0.5) -> Cal
             f"the {len(labels)} utterances fall into {len(sizes)} clusters, which is too little to "
             "learn from; give a set that has dozens of speakers with several utterances each"
         )
-    is_pair = ~np.eye(*scores.shape, dtype=bool)
+    is_pair = off_diagonal(scores)
     pair_scores = scores[is_pair]
     low, width = pair_scores.min(), np.ptp(pair_scores) / BINS
     if not width:

@@ -62,7 +62,7 @@ def implied_points(scores: Floats) -> Floats:
     `scores` holds the first utterances against all. A row's best other product stands for its
     own, since the diagonal may hold no scores.
     """
-    is_pair = ~np.eye(*scores.shape, dtype=bool)
+    is_pair = off_diagonal(scores)
     products = scores - scores.mean(axis=0, where=is_pair, dtype=float)
     products -= products.mean(axis=1, keepdims=True, where=is_pair)
     products[~is_pair] = products.max(axis=1, where=is_pair, initial=0)
