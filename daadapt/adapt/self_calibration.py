@@ -27,6 +27,7 @@ from daadapt.calibration.square import (
     SquareScores,
     implied_points,
     is_own_cohort,
+    off_diagonal,
 )
 from daadapt.errors import DaadaptError
 from daadapt.order import value_order

@@ -51,8 +51,9 @@ class ScoreClass:
 
     def mean(self) -> Floats:
         """Of each feature."""
-        means: Floats = np.einsum("ij,j->i", np.atleast_2d(self.scores), self.counts, dtype=float)
-        return means / self.counts.sum()
+        sums = np.einsum("ij,j->i", np.atleast_2d(self.scores), self.counts, dtype=float)
+        means: Floats = sums / self.counts.sum()
+        return means
 
 
 def fit_logistic(scores: Floats, is_target: Bools, prior: float = 0.5) -> Calibration:

@@ -11,6 +11,7 @@ import numpy as np
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.backend.affine import Calibration
 from daadapt.calibration.logistic import ScoreClass, fit_classes
+from daadapt.calibration.square import off_diagonal
 from daadapt.errors import DaadaptError
 
 BINS = 1024

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, numbered
+from daadapt.arrays import Bools, Floats, Ints, numbered
 from daadapt.order import value_order
 
 
@@ -54,6 +54,12 @@ class PairScores:
     blocks: Iterable[Floats]
     utterances: int
     square: SquareScores | None = None
+
+
+def off_diagonal(scores: Floats) -> Bools:
+    """Which scores of the first utterances against all are between two different ones."""
+    is_pair: Bools = np.arange(len(scores))[:, None] != np.arange(scores.shape[1])
+    return is_pair
 
 
 def implied_points(scores: Floats) -> Floats:
