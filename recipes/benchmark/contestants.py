@@ -1,4 +1,4 @@
-"""Python contestants, each run as a process: `python contestants.py NAME ARGUMENT...`.
+"""Peers in Python, each run as a process: its arguments are a function's name and its own.
 
 Those that time a library call print its seconds first. All read and write files through daadapt,
 so that none loses on input and output.
@@ -6,8 +6,6 @@ so that none loses on input and output.
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module, util
 from typing import Any
 
@@ -18,15 +16,9 @@ from daadapt.backend.model import Model, Plda
 from daadapt.io.labels import labels_for, write_labels
 from daadapt.io.models import ModelFormat, read_model, write_model
 from daadapt.io.vectors import read_vectors
+from recipes.benchmark.stopwatch import clock
 
 SAMPLED_DIVERGENCES = 3000
-
-
-@contextmanager
-def _clock() -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    print(time.perf_counter() - start)
 
 
 def _hyperion_plda() -> Any:
@@ -45,7 +37,7 @@ def _hyperion_plda() -> Any:
 def hyperion_train(labels: str, vectors: str, output: str) -> None:
     data, plda = read_vectors(vectors), _hyperion_plda()()
     values, speakers = data.values.astype(np.float64), labels_for(labels, data.ids)
-    with _clock():
+    with clock():
         plda.fit(values, speakers, epochs=10)
     trained = Plda.from_covariances(plda.mu, np.linalg.inv(plda.B), np.linalg.inv(plda.W))
     write_model(output, Model(trained), ModelFormat.HDF5)
@@ -56,7 +48,7 @@ def hyperion_matrix(model: str, vectors: str) -> None:
     ours, values = read_model(model)[0].plda, read_vectors(vectors).values.astype(np.float64)
     precisions = np.linalg.inv(ours.between_cov), np.linalg.inv(ours.within_cov)
     plda = _hyperion_plda()(ours.mean, *precisions)
-    with _clock():
+    with clock():
         scores = plda.llr_1vs1(values, values)
     print(*scores[0])
 
@@ -114,20 +106,11 @@ def dot_products(count: str, dim: str) -> None:
     print(min(times) / products.size * int(count) ** 2 / 2)
 
 
-def api_train(labels: str, vectors: str) -> None:
-    from daadapt.plda.training import train_kaldi_plda
-
-    data = read_vectors(vectors)
-    speakers = labels_for(labels, data.ids)
-    with _clock():
-        train_kaldi_plda(data.values, speakers)
-
-
 def api_matrix(model: str, vectors: str) -> None:
     from daadapt import Backend
 
     back_end, values = Backend.load(model), read_vectors(vectors).values
-    with _clock():
+    with clock():
         list(back_end.score_blocks(values, values[:]))
 
 

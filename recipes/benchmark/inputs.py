@@ -1,7 +1,5 @@
 """The simulated files that the benchmark runs on, made in the current folder when first needed."""
 
-import shlex
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from daadapt.io.labels import read_labels
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
+from recipes.benchmark.measure import output_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ SIZES = {
 def made(path: str, command: str) -> str:
     """`path`, after running the daadapt command that writes it if it is not there yet."""
     if not Path(path).exists():
-        subprocess.run(["daadapt", *shlex.split(command), "--verbose=-1"], check=True)
+        output_of(f"daadapt {command}")
     return path
 
 
@@ -59,6 +58,10 @@ def model(size: Size, kind: str) -> str:
     options = {"kaldi": "--format=kaldi", "ranked": f"--rank={size.rank} --shrinkage=0"}
     path = f"{size.name}.{kind}"
     return made(path, f"train-plda {options.get(kind, '')} {training_files(size)} {path}")
+
+
+def in_domain(size: Size) -> str:
+    return f"{corpus(size)}/in_domain/vectors.ark"
 
 
 def spk2utt(utt2spk: str) -> str:

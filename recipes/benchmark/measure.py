@@ -4,12 +4,14 @@ import json
 import shlex
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 MOST_RUNS = 5
 SECONDS_OF_REPEATS = 4.0
-HEADINGS = "job", "daadapt", "memory", "compared with", "its time", "ratio", "target", "agreement"
+PYTHON = shlex.quote(sys.executable)
+HEADINGS = "job", "time", "memory", "compared with", "its time", "ratio"
 
 
 @dataclass(frozen=True)
@@ -18,21 +20,32 @@ class Timing:
     megabytes: float = 0.0
     output: str = ""
 
-    def as_reported(self) -> "Timing":
-        """For a program that prints how long its library call took: that time instead."""
-        return replace(self, seconds=float(self.output.split()[0]))
+
+def script(name: str) -> str:
+    """The command that runs one of this folder's scripts."""
+    return f"{PYTHON} -m {__package__}.{name}"
 
 
-def timed(command: str) -> Timing:
-    """The best of a few runs of a command line, or the only run of a slow one."""
-    stopwatch = [sys.executable, "-S", str(Path(__file__).with_name("stopwatch.py")), "timing"]
+def output_of(command: str) -> str:
+    """What a command prints. Its failure ends the benchmark."""
+    done = subprocess.run(shlex.split(command), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"failed: {command}\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def timed(command: str, call_alone: bool = False) -> Timing:
+    """The best of a few runs of a command line, or the only run of a slow one.
+
+    With `call_alone`, the time is that which the program prints first, for its library call.
+    """
     runs: list[Timing] = []
-    while len(runs) < MOST_RUNS and sum(run.seconds for run in runs) < SECONDS_OF_REPEATS:
-        done = subprocess.run([*stopwatch, *shlex.split(command)], capture_output=True, text=True)
-        status, seconds, megabytes = json.loads(Path("timing").read_text())
-        if status or done.returncode:
-            sys.exit(f"failed: {command}\n{done.stderr[-2000:]}")
-        runs.append(Timing(seconds, megabytes, done.stdout))
+    spent = 0.0
+    while len(runs) < MOST_RUNS and spent < SECONDS_OF_REPEATS:
+        output = output_of(f"{script('stopwatch')} timing {command}")
+        seconds, megabytes = json.loads(Path("timing").read_text())
+        spent += seconds
+        runs.append(Timing(float(output.split()[0]) if call_alone else seconds, megabytes, output))
     return min(runs, key=lambda run: run.seconds)
 
 
@@ -46,30 +59,27 @@ class Row:
     theirs: Timing | None = None
     least_ratio: float | None = None
     most_megabytes: float | None = None
-    agreement: str = ""
+
+    @property
+    def ratio(self) -> float | None:
+        return self.theirs.seconds / self.ours.seconds if self.theirs else None
 
     def cells(self) -> tuple[str, ...]:
-        ratio = self.theirs.seconds / self.ours.seconds if self.theirs else None
-        targets = []
-        if self.least_ratio and ratio:
-            targets.append(f"{self.least_ratio:.3g} x" + _verdict(ratio >= self.least_ratio))
-        if self.most_megabytes:
-            fits = self.ours.megabytes < self.most_megabytes
-            targets.append(f"{self.most_megabytes:,.0f} MB" + _verdict(fits))
-        theirs = f"{self.theirs.seconds:,.2f} s" if self.theirs else ""
-        if self.theirs and self.theirs.megabytes:
-            theirs += f", {self.theirs.megabytes:,.0f} MB"
         return (
             self.job,
-            f"{self.ours.seconds:,.2f} s",
+            _duration(self.ours.seconds),
             f"{self.ours.megabytes:,.0f} MB",
             self.peer,
-            theirs,
-            f"{ratio:.2f}" if ratio else "",
-            ", ".join(targets),
-            self.agreement,
+            _duration(self.theirs.seconds) if self.theirs else "",
+            f"{self.ratio:,.{2 if self.ratio < 1 else 1}f}" if self.ratio else "",
         )
 
+    def misses(self) -> Iterator[str]:
+        if self.least_ratio and self.ratio and self.ratio < self.least_ratio:
+            yield f"{self.job}: {self.ratio:.2f} x {self.peer}, for {self.least_ratio:.3g} x"
+        if self.most_megabytes and self.ours.megabytes > self.most_megabytes:
+            yield f"{self.job}: {self.ours.megabytes:,.0f} MB, for {self.most_megabytes:,.0f} MB"
 
-def _verdict(met: bool) -> str:
-    return "" if met else " (missed)"
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.1 else f"{seconds:,.2f} s"
