@@ -110,7 +110,7 @@ class Tally:
 
     @cached_property
     def roc(self) -> Roc:
-        return Roc(*self._error_rates(*self.scores.rejected_at_corners))
+        return Roc(*self.error_rates(*self.scores.rejected_at_corners))
 
     @property
     def cllr(self) -> float:
@@ -127,20 +127,21 @@ class Tally:
     def error_rates_at(self, threshold: float) -> tuple[float, float]:
         """The miss rate and the false-alarm rate."""
         targets = self.scores.targets.searchsorted([threshold])
-        p_miss, p_fa = self._error_rates(targets, self.scores.nontargets.searchsorted([threshold]))
+        p_miss, p_fa = self.error_rates(targets, self.scores.nontargets.searchsorted([threshold]))
         return p_miss.item(), p_fa.item()
 
-    @cached_property
-    def _running_weights(self) -> list[Floats]:
-        weights = (self.target_weights, self.nontarget_weights)
-        return [np.cumulative_sum(weight, include_initial=True) for weight in weights]
-
-    def _error_rates(self, rejected_targets: Ints, rejected_others: Ints) -> tuple[Floats, Floats]:
+    def error_rates(self, rejected_targets: Ints, rejected_others: Ints) -> tuple[Floats, Floats]:
+        """The same when so many of the lowest scores of each class are rejected."""
         targets, others = self._running_weights
         return (
             targets[rejected_targets] / targets[-1],
             (others[-1] - others[rejected_others]) / others[-1],
         )
+
+    @cached_property
+    def _running_weights(self) -> list[Floats]:
+        weights = (self.target_weights, self.nontarget_weights)
+        return [np.cumulative_sum(weight, include_initial=True) for weight in weights]
 
 
 def softplus(values: Floats) -> Floats:

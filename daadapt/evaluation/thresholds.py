@@ -17,17 +17,18 @@ SHORTENING = Context(prec=7, rounding=ROUND_FLOOR)
 
 
 def eer_threshold(tally: Tally) -> float:
-    """Where the two error rates are closest."""
+    """The first target score at which misses catch up with false accepts, as in Kaldi.
 
-    def excess_misses(threshold: float) -> float:
-        p_miss, p_fa = tally.error_rates_at(threshold)
-        return p_miss - p_fa
+    Any lower threshold with as few misses would only accept more non-targets.
+    """
+    targets, nontargets = tally.scores.targets, tally.scores.nontargets
 
-    candidates = [math.inf]
-    for scores in (tally.scores.targets, tally.scores.nontargets):
-        crossing = bisect_left(scores, 0.0, key=excess_misses)
-        candidates += scores[max(crossing - 1, 0) : crossing + 1].tolist()
-    return _tidied(tally, min(candidates, key=lambda score: (abs(excess_misses(score)), score)))
+    def has_caught_up(rank: int) -> bool:
+        p_miss, p_fa = tally.error_rates(np.array([rank]), nontargets.searchsorted([targets[rank]]))
+        return bool(p_miss.item() * (1 + RATE_TOLERANCE) >= p_fa.item())
+
+    rank = bisect_left(range(len(targets) - 1), True, key=has_caught_up)
+    return _tidied(tally, targets.item(rank))
 
 
 def min_dcf_threshold(tally: Tally, cost: Cost) -> float:

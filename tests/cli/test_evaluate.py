@@ -146,7 +146,8 @@ def test_a_printed_threshold_gives_its_error_rates_again(run, evaluate, task):
     at_eer, at_one_percent = rows["threshold at EER"], rows["threshold at FA 1%"]
     report = evaluate("--threshold", at_eer, "--threshold", at_one_percent, "good", "key")
     assert report["eer_threshold"] == float(at_eer)
-    assert report["fa_percent"][at_eer] == pytest.approx(report["eer_percent"], abs=0.2)
+    miss, false_accept = report["miss_percent"][at_eer], report["fa_percent"][at_eer]
+    assert false_accept <= report["eer_percent"] <= miss < false_accept + 200 / is_target.sum()
     missed = 100 * np.mean(scores[is_target] < float(at_one_percent))
     assert report["miss_percent"][at_one_percent] == pytest.approx(missed)
     assert report["miss_percent_at_fa"]["0.01"] == pytest.approx(missed)

@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -17,8 +19,6 @@ def test_no_other_threshold_does_better(rng, size, gap, decimals):
         return np.mean(scores[is_target] < threshold), np.mean(scores[~is_target] >= threshold)
 
     p_miss, p_fa = np.transpose([rates(score) for score in [*np.sort(scores), np.inf]])
-    miss, false_accept = rates(thresholds.eer_threshold(tally))
-    assert abs(miss - false_accept) == pytest.approx(np.abs(p_miss - p_fa).min())
     for cost in (Cost(0.01), Cost(0.5, c_miss=10)):
         reached = cost.normalised(*rates(thresholds.min_dcf_threshold(tally, cost)))
         assert reached == pytest.approx(cost.normalised(p_miss, p_fa).min())
@@ -28,6 +28,19 @@ def test_no_other_threshold_does_better(rng, size, gap, decimals):
         assert np.isfinite(threshold)
         assert rates(threshold) == (p_miss[lowest], p_fa[lowest])
         assert thresholds.miss_rate_at(tally, rate) == pytest.approx(p_miss[lowest])
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 4])
+@pytest.mark.parametrize(("size", "gap"), [(2, 1), (7, 30), (7, -30), (40, 0), (1000, 2)])
+def test_the_threshold_at_the_eer_is_kaldis(kaldi, rng, size, gap, decimals):
+    is_target = np.arange(size) % 3 == 0
+    scores = (rng.normal(size=size) + gap * is_target).round(decimals)
+    labels = np.where(is_target, "target", "nontarget")
+    lines = "".join(f"{score} {label}\n" for score, label in zip(scores, labels, strict=True))
+    done = subprocess.run(["compute-eer", "-"], input=lines, capture_output=True, text=True)
+    theirs = float(done.stderr.split("at threshold")[1])
+    tally = SortedScores.split(scores, is_target).tally()
+    assert thresholds.eer_threshold(tally) == pytest.approx(theirs)
 
 
 @pytest.mark.parametrize(("impostor", "expected"), [(-1.0, -0.1234568), (-0.12345675, -0.12345671)])
