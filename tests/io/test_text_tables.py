@@ -113,6 +113,33 @@ def test_one_line_over_and_over_is_refused(save, monkeypatch):
         read_trials(save("a x\n" * 200))
 
 
+def test_a_list_may_be_joined_to_itself_up_to_a_limit(save, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(lines, "MAX_REPEATED_BYTES", 1000)
+    cycles = "a x\na y\nb x\n" * 70
+    others = "".join(f"c u{n}\n" for n in range(300))
+    trials = read_trials(save(text := cycles + others + cycles))
+    assert [trials.describe(n) for n in range(len(trials))] == text.splitlines()
+    with pytest.raises(DaadaptError, match="the same lines go on repeating"):
+        read_trials(save(cycles * 2))
+
+
+@pytest.mark.parametrize(
+    "scores", ["-3,53 2,1", "0,53 1,25", "-0,5 0,75", "-1,5e-05 2,25", "3,5 2,5"]
+)
+@pytest.mark.parametrize("line", ["a,{},{}", "a,{},{},target", "7,{},{}"])
+def test_decimal_commas_between_commas_are_not_taken_for_whole_scores(save, line, scores):
+    text = "\n".join(map(line.format, "xy", scores.split()))
+    with pytest.raises(DaadaptError, match=r"--columns score=\d"):
+        read_scores(save(text))
+
+
+def test_whole_scores_between_commas_are_read_if_named_or_beside_labels(save):
+    assert read_scores(save("a,x,-3,53\na,y,2,1"), [{"score": "3"}])[1].tolist() == [-3, 2]
+    assert read_scores(save("a,x,-3,0\na,y,2,1"))[1].tolist() == [-3, 2]
+    assert read_scores(save("11,21,-3\n12,22,2"))[1].tolist() == [-3, 2]
+
+
 @pytest.mark.parametrize(
     "gaps", [[" ", "\t", "  ", " \t "], [",", ", ", " ,"], ["\t", "\t", " \t", " "]], ids=range(3)
 )

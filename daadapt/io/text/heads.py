@@ -22,6 +22,7 @@ class Head:
     name: str
     header: list[str]
     sample: list[list[str]]
+    delimiter: str
     header_text: bytes = b""
 
     @property
@@ -64,11 +65,12 @@ def read_head(name: str, texts: Iterator[Text]) -> tuple[Head, Iterator[Text]]:
             "then any label or score (`paste TRIALS SCORES |` gives bare scores their ids), and "
             "start a title or remark with `# `",
         )
-    head = Head(name, _header(rows[0], rows[1:]), rows)
+    head = Head(name, _header(rows[0], rows[1:]), rows, first.dialect.delimiter)
     if head.header:
         *_, header_text, body = first.data.split(b"\n", first_line - first.first_line + 1)
         first, top = replace(first, data=body, first_line=first_line + 1), top[1:]
-        head = Head(name, head.header, [row for row in rows if row != rows[0]], header_text)
+        sample = [row for row in rows if row != rows[0]]
+        head = replace(head, sample=sample, header_text=header_text)
     if not head.sample:
         raise DaadaptError(f"{name} has a header but no trials; check the step that wrote it")
     for line, row in top:

@@ -15,7 +15,7 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 
 from daadapt.errors import DaadaptError
-from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES
+from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES, MAX_REPEATED_BYTES
 
 Row: TypeAlias = tuple[int, list[str]]  # a line's number and its fields
 
@@ -76,6 +76,22 @@ def read_rows(stream: BinaryIO, name: str) -> Iterator[Row]:
 
 def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     """The stream in blocks of whole lines, which end in a newline alone."""
+    texts = _checked_blocks(stream, name)
+    yield from islice(texts, 1)
+    # Blocks that go in circles are held back, since parsing them takes far longer than reading.
+    held: list[Text] = []
+    for text in texts:
+        held.append(text)
+        if text.data.find(text.data[: len(text.data) // 4], 1) < 0:
+            yield from held
+            held.clear()
+        elif sum(len(one.data) for one in held) > MAX_REPEATED_BYTES:
+            problem = f"the same lines go on repeating for over {MAX_REPEATED_BYTES >> 20} MB"
+            raise line_error(name, held[0].first_line, f"{problem}; list each once")
+    yield from held
+
+
+def _checked_blocks(stream: BinaryIO, name: str) -> Iterator[Text]:
     line, filler_bytes, dialect = 1, 0, None
     while data := stream.read(BLOCK_BYTES):
         data += stream.readline(MAX_LINE_BYTES)

@@ -5,6 +5,7 @@ column that holds labels and the score the one that holds numbers, with a headin
 several; a tie is an error. The ids are the columns headed so, or else the first two that remain.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from daadapt.io.text.heads import SAMPLE_LINES, Head
 # What the user says of a table: for a role, the heading of its column or its number from 1.
 Naming: TypeAlias = Mapping[str, str]
 
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _WESPEAKER_WIDTH = 8  # ids, score and label, then two magnitudes and two cohort means
 
 
@@ -79,6 +81,8 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
             "lines `enrol test ...`. A file of `score label` lines must be both the scores and "
             "the key"
         )
+    if "score" in wanted and "score" not in naming:
+        _refuse_split_score(head, roles)
     conditions = [i for i in free if not _is_measurement(head.cells[i], free[i])]
     conditions += [roles["side"]] if "side" in roles else []
     decimal_comma = "score" in roles and words.has_decimal_commas(head.cells[roles["score"]])
@@ -227,6 +231,24 @@ def _nearest(head: Head, free: Mapping[int, _Content], role: str) -> int:
         f"order of the arguments, and give lines such as `enrol test {example}`, or name the "
         f"column with --columns {role}=NUMBER"
     )
+
+
+def _refuse_split_score(head: Head, roles: Mapping[str, int]) -> None:
+    """In a bare CSV file, `-3,53` may be a score of -3 and another column, or else -3.53."""
+    if head.header or head.delimiter != ",":
+        return
+    others = {column for role, column in roles.items() if role not in ("score", "label")}
+    for first in roles["score"] - 1, roles["score"]:
+        if first < 0 or first + 2 > head.width or others & {first, first + 1}:
+            continue
+        wholes, fractions = head.cells[first : first + 2]
+        joined = [f"{whole},{fraction}" for whole, fraction in zip(wholes, fractions, strict=True)]
+        if all(map(_DECIMAL_COMMA.fullmatch, joined)) and not all(map(words.is_label, fractions)):
+            raise DaadaptError(
+                f"{head.name}: `{joined[0]}` could be two columns, or one score with a decimal "
+                "comma; write scores with a point, or separate the columns with semicolons, or "
+                f"name the column of whole scores, as in --columns score={roles['score'] + 1}"
+            )
 
 
 def _is_measurement(cells: Sequence[str], content: _Content) -> bool:
