@@ -160,12 +160,14 @@ def _evaluate_scores(
 ) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.bootstrap import Bootstrap
     from daadapt.evaluation.report import Evaluation
-    from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.trial_groups import read_groupings, read_partitions, trial_speakers
     from daadapt.io.trials import read_scored_key, scores_for
 
     images = options["det_plot"], options["bayes_plot"]
-    check_outputs(*((image, Output.IMAGE) for image in images))
+    if any(images):
+        from daadapt.io.outputs import Output, check_outputs
+
+        check_outputs(*((image, Output.IMAGE) for image in images))
     trials, scores, is_target = read_scored_key(source, key, options["columns"])
     systems = {os.fspath(source): scores}
     if options["compare"]:

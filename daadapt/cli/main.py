@@ -10,19 +10,20 @@ import click
 from daadapt import __version__
 from daadapt.cli.verb import failure
 
-VERBS = (
-    "train-plda",
-    "adapt",
-    "score-matrix",
-    "transform",
-    "evaluate",
-    "cluster-ahc",
-    "cluster-ib",
-    "calibrate",
-    "simulate",
-    "convert",
-    "info",
-)
+# With the summaries here, --help loads no verb.
+VERBS = {
+    "train-plda": "Train a PLDA back end on labelled vectors.",
+    "adapt": "Adapt a model, or `cosine`, to unlabelled vectors.",
+    "score-matrix": "Score trials, or every pair, with a model or with `cosine`.",
+    "transform": "Write vectors whose dot product is the model's score.",
+    "evaluate": "Measure scores against a key, or clusters against speakers.",
+    "cluster-ahc": "Cluster vectors by agglomerative linkage.",
+    "cluster-ib": "Cluster vectors by the information bottleneck.",
+    "calibrate": "Learn the map from scores to log-likelihood ratios.",
+    "simulate": "Write a simulated corpus with a domain gap.",
+    "convert": "Convert vectors, scores, keys or a model to another format.",
+    "info": "Say what files hold, and check them.",
+}
 
 
 def load_verb(name: str) -> click.Command:
@@ -36,6 +37,10 @@ class _LazyVerbs(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return load_verb(cmd_name) if cmd_name in VERBS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(VERBS.items()))
 
 
 @click.group(cls=_LazyVerbs, context_settings={"help_option_names": ["-h", "--help"]})

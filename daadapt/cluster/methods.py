@@ -10,7 +10,7 @@ from functools import cache, partial
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
-from daadapt.calibration import Histogram
+from daadapt.calibration.histogram import Histogram
 from daadapt.cluster.average.linkage import average_linkage
 from daadapt.cluster.average.neighbours import Neighbours
 from daadapt.cluster.dendrogram import Dendrogram

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import Ints
-from daadapt.calibration import Histogram, fit_tied_gaussians
+from daadapt.calibration.histogram import Histogram
+from daadapt.calibration.mixture import fit_tied_gaussians
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.settings import DEFAULT_RULE
 from daadapt.errors import DaadaptError

@@ -2,9 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
-from statistics import fmean
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -132,11 +131,11 @@ class Evaluation:
                 continue
             if primary.has_own_weights:
                 values["nist_eer_percent", name] = 100 * tally.roc.eer
-            values["min_dcf", name] = fmean(map(tally.roc.min_dcf, primary.p_targets))
-            values["act_dcf", name] = fmean(map(tally.act_dcf, map(Cost, primary.p_targets)))
+            values["min_dcf", name] = _mean(map(tally.roc.min_dcf, primary.p_targets))
+            values["act_dcf", name] = _mean(map(tally.act_dcf, map(Cost, primary.p_targets)))
         for name, parts in MEAN_COSTS.items():
             if all(("act_dcf", part) in values for part in parts):
-                values["act_dcf", name] = fmean(values["act_dcf", part] for part in parts)
+                values["act_dcf", name] = _mean(values["act_dcf", part] for part in parts)
         return values
 
     def _thresholds(self, tally: Tally) -> dict[Metric, float]:
@@ -180,3 +179,7 @@ def _two_sided_p(differences: Floats) -> Floats:
     rarer = np.minimum((differences <= 0).sum(axis=0), (differences >= 0).sum(axis=0))
     p_values: Floats = np.minimum(2 * (rarer + 1) / (len(differences) + 1), 1.0)
     return p_values
+
+
+def _mean(values: Iterable[float]) -> float:
+    return float(np.mean(list(values)))

@@ -20,7 +20,6 @@ from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.text.json_files import read_json, write_json
 
-ORIGIN = "origin"  # the HDF5 dataset
 FUSION_VERSION = 2
 
 
@@ -95,9 +94,9 @@ def read_origin(name: Name) -> Origin | None:
         if not hdf5.is_hdf5(scanner):
             return None
         with hdf5.read_hdf5(scanner) as reader:
-            if not (reader.kind and reader.has(ORIGIN)):
+            if not (reader.kind and reader.has(hdf5.ORIGIN)):
                 return None
-            return Origin.from_fields(json.loads("".join(reader.strings(ORIGIN))))
+            return Origin.from_fields(json.loads("".join(reader.strings(hdf5.ORIGIN))))
 
 
 def _fusion(fields: dict[str, Any]) -> Fusion:

@@ -8,7 +8,6 @@ import numpy as np
 from daadapt.arrays import Ints
 from daadapt.calibration.origin import Origin
 from daadapt.cluster.dendrogram import Dendrogram
-from daadapt.io.calibrations import ORIGIN
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
@@ -35,7 +34,7 @@ def write_dendrogram(name: Name, saved: SavedDendrogram) -> None:
         **({"has_costs": np.ones(1, np.int8)} if saved.has_costs else {}),
     }
     if saved.origin:
-        datasets[ORIGIN] = hdf5.encode_strings([saved.origin.encode()])
+        datasets[hdf5.ORIGIN] = hdf5.encode_strings([saved.origin.encode()])
     hdf5.write_hdf5(name, "dendrogram", datasets)
 
 

@@ -9,14 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from daadapt.arrays import Floats, blocks, numbered
-from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError
-from daadapt.io.calibrations import ORIGIN
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
 from daadapt.io.ids import samples
@@ -27,6 +25,9 @@ from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_source, parse_target
 from daadapt.io.vector_checks import check_distinct
+
+if TYPE_CHECKING:
+    from daadapt.calibration.origin import Origin
 
 VALUES_PER_BLOCK = 1 << 20
 
@@ -84,14 +85,14 @@ def write_matrix(
     row_ids: Sequence[str],
     column_ids: Sequence[str],
     row_blocks: Iterable[Floats],
-    origin: Origin | None = None,
+    origin: "Origin | None" = None,
 ) -> None:
     """Writes float32 scores: HDF5 to a plain name that ends in .h5 or .hdf5, else an archive."""
     target = parse_target(specifier)
     if target.hdf5:
         ids = {ROW_IDS: hdf5.encode_strings(row_ids), COLUMN_IDS: hdf5.encode_strings(column_ids)}
         if origin:
-            ids[ORIGIN] = hdf5.encode_strings([origin.encode()])
+            ids[hdf5.ORIGIN] = hdf5.encode_strings([origin.encode()])
         shape = len(row_ids), len(column_ids)
         hdf5.write_hdf5(
             target.name, "scores", ids, hdf5.StreamedMatrix(SCORES, shape, np.float32, row_blocks)

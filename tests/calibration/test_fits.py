@@ -3,13 +3,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from daadapt.calibration import (
-    DegenerateFitError,
-    Histogram,
-    fit_logistic,
-    fit_pseudo_speakers,
-    fit_tied_gaussians,
-)
+from daadapt.calibration.histogram import Histogram
+from daadapt.calibration.logistic import fit_logistic
+from daadapt.calibration.mixture import DegenerateFitError, fit_tied_gaussians
+from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
 from daadapt.errors import DaadaptError
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from daadapt.backend.factors import Factors
-from daadapt.calibration import Histogram
+from daadapt.calibration.histogram import Histogram
 from daadapt.errors import DaadaptError
 
 

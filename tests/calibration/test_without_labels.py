@@ -7,7 +7,7 @@ import pytest
 
 from daadapt import Backend
 from daadapt.adapt.self_calibration import calibrate_scores, calibrate_vectors
-from daadapt.calibration import fit_logistic
+from daadapt.calibration.logistic import fit_logistic
 from daadapt.calibration.square import PairScores, SquareScores
 from daadapt.errors import DaadaptError
 from tests.synthetic import write_set

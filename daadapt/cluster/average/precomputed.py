@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
-from daadapt.calibration import Histogram
+from daadapt.calibration.histogram import Histogram
 from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.silhouette import Silhouette, curve_from_cosines, peak

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -61,7 +61,7 @@ class Header:
             raise DaadaptError(f"this array holds {self.dtype}; save the vectors as float32")
 
     def values(self, data: bytes | memoryview, shape: tuple[int, ...]) -> Floats:
-        order = "F" if self.by_column else "C"
+        order: Literal["C", "F"] = "F" if self.by_column else "C"
         return as_floats(np.frombuffer(data, self.dtype).reshape(shape, order=order))
 
 

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 from daadapt.arrays import Bools, Floats
 from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError
-from daadapt.io.calibrations import ORIGIN
 from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.hdf5.files import ORIGIN
 from daadapt.io.hdf5.trials import AXES, SCORE_MASK, SCORES, TRIAL_MASK
 from daadapt.io.matrices import write_matrix
 from daadapt.io.streams.specifiers import Target

@@ -24,6 +24,7 @@ from daadapt.io.vector_checks import as_floats, as_ids
 
 # The version in which each kind of file is written. Every earlier one is read too.
 VERSIONS = defaultdict(lambda: 1, model=2)
+ORIGIN = "origin"  # the dataset that says which model made a file's scores
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1

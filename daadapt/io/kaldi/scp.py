@@ -155,7 +155,7 @@ def _select(found: object, ranges: str) -> Floats:
     parts = ranges.replace(" ", "").split(",")
     if not isinstance(found, np.ndarray) or len(parts) > found.ndim:
         raise DaadaptError(f"the range [{ranges}] does not apply to this object")
-    slices = []
+    slices: list[slice] = []
     for part, size in zip(parts, found.shape, strict=False):
         ends = re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", f"0:{size - 1}" if part == ":" else part)
         tolerance = 0 if slices else _RANGE_TOLERANCE

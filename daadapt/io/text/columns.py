@@ -174,7 +174,9 @@ def _joined(chunks: list[Any]) -> Column:
     import pyarrow as pa
 
     chunks = pa.chunked_array(chunks).unify_dictionaries().chunks
-    found = [as_field(cell) for cell in chunks[0].dictionary.to_pylist()]
+    found = chunks[0].dictionary.to_pylist()
+    if (text := "".join(found)).split(maxsplit=1) != [text]:  # seldom does a cell have a space
+        found = list(map(as_field, found))
     return Column.of(found, _as_numpy(chunk.indices for chunk in chunks))
 
 
