@@ -5,7 +5,7 @@ Newton's method is written out, since importing SciPy's optimisers takes longer 
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ class Newton:
     """The solver's limits."""
 
     most_steps = 200
+    rough_trials = 100_000  # of each class, for a first fit to a long list
     least_gain = 1e-12  # as a share of the loss
     negligible_loss = 1e-12  # only classes that do not overlap get this low
     shortest_reach = 4.0  # a step may always change a standardised weight this much
@@ -48,6 +49,10 @@ class ScoreClass:
     @classmethod
     def of_bins(cls, centres: Floats, counts: Floats) -> Self:
         return cls(centres[counts > 0], counts[counts > 0])
+
+    def thinned(self) -> Self:
+        step = len(self.counts) // Newton.rough_trials + 1
+        return type(self)(self.scores[..., ::step], self.counts[::step])
 
     def mean(self) -> Floats:
         """Of each feature."""
@@ -101,7 +106,12 @@ def _fit(
 
     def solved(prior: float, doubt: float) -> tuple[Floats, float]:
         loss = _CrossEntropy(targets, nontargets, prior, doubt, centre, unit)
-        line = _minimum(loss, np.append(np.zeros(len(centre)), -bayes_threshold(prior)))
+        line = np.append(np.zeros(len(centre)), -bayes_threshold(prior))
+        if len(nontargets.counts) > Newton.rough_trials * 4:
+            # Most steps are taken on a sample, which may have no overlap of its own.
+            sample = replace(loss, targets=targets.thinned(), nontargets=nontargets.thinned())
+            line = _minimum(replace(sample, doubt=1 / Newton.rough_trials), line)
+        line = _minimum(loss, line)
         weights = line[:-1] / unit
         return weights, float(line[-1] + bayes_threshold(prior) - weights @ centre)
 

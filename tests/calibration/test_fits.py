@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from daadapt.calibration.histogram import Histogram
-from daadapt.calibration.logistic import fit_logistic
+from daadapt.calibration.logistic import Newton, fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, fit_tied_gaussians
 from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
 from daadapt.errors import DaadaptError
@@ -53,7 +53,9 @@ def test_scores_without_targets_are_refused_with_the_cause(rng, draw, cause):
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.01])
-def test_logistic_regression_agrees_with_scikit_learn(rng, prior):
+@pytest.mark.parametrize("rough_trials", [50, Newton.rough_trials])
+def test_logistic_regression_agrees_with_scikit_learn(rng, prior, rough_trials, monkeypatch):
+    monkeypatch.setattr(Newton, "rough_trials", rough_trials)
     is_target = rng.random(150_000) < 0.1  # several blocks
     scores = rng.standard_t(5, len(is_target)) + 3 * is_target
     weights = np.where(is_target, prior / is_target.mean(), (1 - prior) / (~is_target).mean())
@@ -65,7 +67,9 @@ def test_logistic_regression_agrees_with_scikit_learn(rng, prior):
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.001])
-def test_separable_scores_give_llrs_that_the_trials_can_support(prior):
+@pytest.mark.parametrize("rough_trials", [10, Newton.rough_trials])
+def test_separable_scores_give_llrs_that_the_trials_can_support(prior, rough_trials, monkeypatch):
+    monkeypatch.setattr(Newton, "rough_trials", rough_trials)
     scores = np.repeat([7.0, 3.0], 100)
     llrs = fit_logistic(scores, scores > 5, prior)(np.array([7.0, 3.0]))
     assert 4 < llrs[0] < 15
