@@ -22,7 +22,7 @@ def _blas() -> Any:
 def thread_count() -> int:
     """The thread allowance: BLAS's own, which follows OMP_NUM_THREADS and the CPU affinity."""
     counts: list[int] = [library["num_threads"] for library in _blas().info()]
-    return min(counts, default=os.cpu_count() or 1)
+    return min(counts or [os.cpu_count() or 1])
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

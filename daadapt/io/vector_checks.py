@@ -28,7 +28,7 @@ def find_ids(headings: Sequence[str]) -> int | None:
 def as_ids(names: list[str], source: object) -> list[str]:
     """File names or cells as ids. White space inside one becomes `_`, as it does in a table."""
     joined = "".join(names)
-    if _NOT_IN_IDS.search(joined) or not joined.isascii():
+    if not joined.isascii() or (np.frombuffer(joined.encode(), np.uint8) <= ord(" ")).any():
         names = ["_".join(name.split()) for name in names]
     elif all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
         return names

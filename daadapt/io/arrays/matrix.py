@@ -16,7 +16,7 @@ from daadapt.io.streams.files import open_output, refuse_input
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.lines import Dialect, Text, read_text
-from daadapt.io.vector_checks import as_ids, check_distinct, find_ids
+from daadapt.io.vector_checks import as_ids, find_ids
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,6 @@ def matrix_runs(scanner: Scanner, source: Source, first_row: int) -> Iterator[Ru
                 f"{'more' if len(ids) > count else format(len(ids), ',')} ids; list one for each "
                 "row, a line each"
             )
-        if len(set(ids)) < count:
-            check_distinct(ids, id_list)
         if not source.id_list:
             log.info("%s: the ids are taken from %s", source, id_list)
         return labelled(iter(ids), row_blocks(scanner, header))

@@ -140,7 +140,8 @@ def read_ids(scanner: Scanner, header: Header) -> Iterator[str]:
             if dtype.kind == "U":  # numpy does not check its characters
                 data.decode("utf-32-be" if dtype.str[0] == ">" else "utf-32-le")
             found = np.frombuffer(data, dtype).tolist()
-            names = list(map(bytes.decode if dtype.kind == "S" else str, found))
+            as_text = bytes.decode if dtype.kind == "S" else str
+            names = found if dtype.kind == "U" else list(map(as_text, found))
         except UnicodeDecodeError as error:
             raise scanner.error("an id is not UTF-8 text; rename it") from error
         if block.stop == header.count:

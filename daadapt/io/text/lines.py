@@ -21,6 +21,7 @@ Row: TypeAlias = tuple[int, list[str]]  # a line's number and its fields
 
 BLOCK_BYTES = 8 << 20
 _SAMPLE_LINES = 20
+_OPENING_BYTES = 1 << 14  # a block in which these come again goes in circles
 _REMARK = re.compile(rb"^[ \t]*#(?:[ \t#].*)?$", re.MULTILINE)
 _CSV_LINE = re.compile(rb"[^\s,;]*+ *+([,;])(?: *+[^\s,;]*+ *+[,;])*+ *+[^\s,;]*+\s*")
 
@@ -82,7 +83,8 @@ def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     held: list[Text] = []
     for text in texts:
         held.append(text)
-        if text.data.find(text.data[: len(text.data) // 4], 1) < 0:
+        opening = text.data[: min(len(text.data) // 4, _OPENING_BYTES)]
+        if text.data.find(opening, 1) < 0:
             yield from held
             held.clear()
         elif sum(len(one.data) for one in held) > MAX_REPEATED_BYTES:
