@@ -17,16 +17,21 @@ MOST_SLOWLY_READ = 10_000  # vectors in a CSV file or a folder
 
 def cosine(size: Size) -> Iterator[Row]:
     vectors, key = f"{corpus(size)}/eval/vectors.ark", f"{corpus(size)}/eval/trials"
-    cohort = first_vectors(in_domain(size), COHORT)
+    cohort, count = first_vectors(in_domain(size), COHORT), size.of(416_119)
+    s_norm = f"--cohort={cohort} --cohort-top={COHORT_TOP}"
     for job, our_options, their_options in [
-        (f"{size.of(416_119):,} trials", "", ""),
-        ("with AS-norm", f"--cohort={cohort} --cohort-top={COHORT_TOP}", f"{cohort} {COHORT_TOP}"),
+        (f"`score-matrix cosine`, {count:,} trials", "", ""),
+        ("the same with AS-norm", s_norm, f"{cohort} {COHORT_TOP}"),
     ]:
         loop = timed(f"{CONTESTANT} cosine_loop {vectors} {key} theirs {their_options}")
         ours = timed(f"daadapt score-matrix {our_options} cosine {vectors} {vectors} {key} ours")
         same_scores("ours", "theirs")
         target = 2 if size.name == "small" else 10
-        yield Row(f"`score-matrix cosine`, {job}", ours, "a numpy loop", loop, target)
+        yield Row(job, ours, "a numpy loop", loop, target)
+        if not our_options:
+            called = timed(f"{CONTESTANT} scikit_learn_loop {vectors} {count}", call_alone=True)
+            peer = "WeSpeaker's loop, extrapolated"
+            yield Row(job, ours, peer, called, 10)
 
 
 def transform(size: Size) -> Iterator[Row]:

@@ -5,6 +5,7 @@ print its seconds, and save what it gave.
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from daadapt.arrays import Floats
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from recipes.benchmark.stopwatch import clock
 
+SAMPLED_TRIALS = 2000
+
 
 def cosine_loop(vectors: str, trials: str, output: str, cohort: str = "", top: str = "") -> None:
-    """One cosine a line, as WeSpeaker scores, and with a cohort its adaptive S-norm."""
+    """One cosine a line, and with a cohort adaptive S-norm: WeSpeaker's formulas in bare numpy."""
     data = read_vectors(vectors)
     row_of = {name: row for row, name in enumerate(data.ids)}
     if cohort:
@@ -29,6 +32,16 @@ def cosine_loop(vectors: str, trials: str, output: str, cohort: str = "", top: s
             if cohort:
                 score = sum((score - means[row]) / spreads[row] for row in rows) / 2
             scores.write(f"{enrol} {test} {score:.6f}\n")
+
+
+def scikit_learn_loop(vectors: str, count: str) -> None:
+    """Extrapolates to so many trials the call that WeSpeaker's score.py makes for each."""
+    from sklearn.metrics.pairwise import cosine_similarity
+
+    values, start = read_vectors(vectors).values[:, None], time.perf_counter()
+    for trial in range(SAMPLED_TRIALS):
+        cosine_similarity(values[trial % 64], values[trial % 63])
+    print((time.perf_counter() - start) / SAMPLED_TRIALS * int(count))
 
 
 def transform(model: str, vectors: str, output: str) -> None:
