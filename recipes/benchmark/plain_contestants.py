@@ -15,6 +15,7 @@ from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from recipes.benchmark.stopwatch import clock
 
 SAMPLED_TRIALS = 2000
+CHECKED_ROWS = 1000
 
 
 def cosine_loop(vectors: str, trials: str, output: str, cohort: str = "", top: str = "") -> None:
@@ -72,13 +73,13 @@ def numpy_read(name: str) -> None:
         else:
             table = np.loadtxt(path, object, delimiter=",", skiprows=1)
             ids, values = table[:, 0].tolist(), table[:, 1:].astype(np.float32)
-    np.save("theirs.npy", values[np.argsort(ids)])
+    np.save("theirs.npy", values[np.argsort(ids)[:CHECKED_ROWS]])
 
 
 def our_read(name: str) -> None:
     with clock():
         data = read_vectors(name)
-    np.save("ours.npy", data.values[np.argsort(data.ids)])
+    np.save("ours.npy", data.values[np.argsort(data.ids)[:CHECKED_ROWS]])
 
 
 def numpy_call(call: str, vectors: str, trials: str) -> None:
@@ -86,7 +87,7 @@ def numpy_call(call: str, vectors: str, trials: str) -> None:
     with clock():
         unit = _unit(values.astype(np.float64))
         scores = unit @ unit.copy().T if call == "score" else np.vecdot(unit[enrol], unit[test])
-    np.save("theirs.npy", scores[:1000])
+    np.save("theirs.npy", scores[:CHECKED_ROWS])
 
 
 def our_call(call: str, vectors: str, trials: str) -> None:
@@ -95,7 +96,7 @@ def our_call(call: str, vectors: str, trials: str) -> None:
     values, rows = read_vectors(vectors).values, () if call == "score" else np.load(trials)
     with clock():
         scores = getattr(Backend.cosine(), call)(values, values[:], *rows)
-    np.save("ours.npy", scores[:1000])
+    np.save("ours.npy", scores[:CHECKED_ROWS])
 
 
 def _unit(values: Floats) -> Floats:
