@@ -156,8 +156,7 @@ class Backend:
         if side not in ("enrol", "test"):
             raise DaadaptError(f'the side must be "enrol" or "test", not {side!r}')
         vectors = as_vectors(vectors)
-        if self.model.pool:
-            self.model.pool.check(vectors)
+        self.model.check_like_pool(vectors)
         factors = plda_factors(self.model, vectors, dtype)
         if self.model.is_cosine and not self.model.calibration:
             return factors.u

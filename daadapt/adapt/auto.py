@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from daadapt.adapt.cross_fit import calibrated
-from daadapt.adapt.estimate import balanced_sample, fit_covariances, recentre
+from daadapt.adapt.estimate import fit_covariances
 from daadapt.adapt.hints import Hints
+from daadapt.adapt.recentring import recentre
 from daadapt.adapt.report import report
 from daadapt.adapt.result import Adaptation
+from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import DEFAULT_SETTINGS, Settings
 from daadapt.adapt.speakers import find_speakers
 from daadapt.arrays import Floats
@@ -18,6 +20,8 @@ from daadapt.backend.model import Model
 from daadapt.backend.pool_record import PoolRecord
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
+
+MOST_LENGTH_RATIO = 3  # new domains changed the length by a factor of 1.5 at most
 
 
 def adapt(model: Model, vectors: ArrayLike, settings: Settings = DEFAULT_SETTINGS) -> Model:
@@ -32,21 +36,23 @@ def adaptation(
     settings: Settings = DEFAULT_SETTINGS,
     seed: int = 0,
 ) -> Adaptation:
-    prior = _starting_point(model, vectors, settings)
+    prior = _starting_point(model, vectors)
     random = np.random.default_rng(seed)
     speakers = find_speakers(prior, vectors, hints or Hints.of(len(vectors)), settings, random)
-    sample = balanced_sample(speakers, settings)
-    recentred = recentre(prior, sample)
+    sample = Sample.of(speakers, settings)
+    recentred = recentre(prior, sample, settings.weighing)
     fit = fit_covariances(recentred, sample, settings)
 
-    record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
-    # A map from another domain is still nearer than none, but its thresholds would mislead.
-    adapted = replace(fit.model, calibration=model.calibration, pool=record)
     if model.is_adapted and not (recentred.weight or fit.blend.weight or fit.blend.nuisance.any()):
         adapted = model  # it may have seen this pool, which would spoil a new calibration
-    elif sample.trust:
-        with suppress(DaadaptError):
-            adapted = replace(calibrated(fit, recentred.pool, sample, settings), pool=record)
+    else:
+        # A map from another domain is still nearer than none, but its thresholds would mislead.
+        adapted = replace(fit.model, calibration=model.calibration)
+        if sample.trust:
+            with suppress(DaadaptError):
+                adapted = calibrated(fit, recentred.pool, sample, speakers, settings)
+        record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
+        adapted = replace(adapted, pool=record)
 
     of_input = speakers.utterances.of_input
     return Adaptation.of(
@@ -57,14 +63,14 @@ def adaptation(
     )
 
 
-def _starting_point(model: Model, vectors: Floats, settings: Settings) -> Model:
+def _starting_point(model: Model, vectors: Floats) -> Model:
     prior = model.linear().uncalibrated().as_plda(vectors.shape[1])
     prior.preprocess(vectors[:1])  # checks the dimension
     if not prior.chain:
         # Kaldi's model has no preprocessing, so the pool must have had the training vectors'.
         expected = prior.plda.mean @ prior.plda.mean + np.trace(prior.plda.total_cov)
         ratio = np.sqrt(np.vecdot(vectors, vectors).mean(dtype=np.float64) / expected)
-        if not 1 / settings.length_ratio < ratio < settings.length_ratio:
+        if not 1 / MOST_LENGTH_RATIO < ratio < MOST_LENGTH_RATIO:
             raise DaadaptError(
                 f"the vectors are {ratio:.3g} times as long as this model expects, so they were "
                 "scaled or length-normalised unlike its training vectors; prepare them as for "

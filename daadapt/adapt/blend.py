@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.adapt.settings import Settings
+from daadapt.adapt.settings import Blending
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model, Plda
+from daadapt.linalg import from_axes
 from daadapt.plda.shrinkage import shrunk_cov
+
+ONSET = 5  # a power that leaves all but the strong directions alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,29 +22,24 @@ class Blend:
 
     prior: Model
     nuisance: Floats
-    settings: Settings
+    settings: Blending
     weight: float = 1.0
 
     def alpha(self, labels: Ints) -> float:
         """The pool's weight. Cosine has no covariances to keep: shrinkage does that for it."""
-        if self.prior.shrinkage == 1:
+        if self.prior.is_isotropic and not self.prior.is_adapted:
             return self.weight
         return self.weight * self._pool_share(labels, self.settings.model_speakers)
 
     def shrinkage(self, labels: Ints) -> float:
         """How far the pool's covariances go toward a multiple of I; less as speakers grow many."""
-        most = min(1, self.settings.shrinkage_gain * self.prior.shrinkage)
-        return most * (1 - self._pool_share(labels, self.settings.isotropic_speakers))
+        settings = self.settings
+        most = min(1, settings.least_shrinkage + settings.shrinkage_gain * self.prior.shrinkage)
+        return most * (1 - self._pool_share(labels, settings.isotropic_speakers))
 
     def __call__(self, total_cov: Floats, within_cov: Floats, labels: Ints) -> Plda:
         old, alpha, amount = self.prior.plda, self.alpha(labels), self.shrinkage(labels)
-        # Clusters split along the strongest nuisance, which is therefore the most underestimated.
-        variances, axes = np.linalg.eigh(within_cov)
-        if self.settings.nk:
-            missed = variances[-1] * np.outer(axes[:, -1], axes[:, -1])
-        else:
-            missed = within_cov @ within_cov / variances[-1]
-        noise = within_cov + self.settings.missed_nuisance * missed
+        noise = within_cov + amount * self._missed(within_cov)
         return Plda.from_covariances(
             old.mean,
             alpha * shrunk_cov(total_cov - within_cov, amount) + (1 - alpha) * old.between_cov,
@@ -54,6 +52,14 @@ class Blend:
             return old
         return Plda.from_covariances(old.mean, old.between_cov, old.within_cov + self.nuisance)
 
+    def _missed(self, within_cov: Floats) -> Floats:
+        """More of the strongest nuisances: clusters split along them, and shrinkage thins them."""
+        variances, axes = np.linalg.eigh(within_cov)
+        variances = np.maximum(variances, np.finfo(float).tiny)
+        strength = np.minimum(1, variances / (self.settings.strong_nuisance * variances.mean()))
+        return from_axes(axes, self.settings.missed_nuisance * variances * strength**ONSET)
+
     def _pool_share(self, labels: Ints, prior_speakers_a_dimension: float) -> float:
-        speakers = int(np.count_nonzero(np.bincount(labels) > 1))
+        shares = (np.bincount(labels) - 1) / (self.settings.full_speaker - 1)
+        speakers = float(np.clip(shares, 0, 1).sum())
         return speakers / (speakers + prior_speakers_a_dimension * self.prior.plda.dim)

@@ -7,8 +7,8 @@ import numpy as np
 
 from daadapt.adapt.pool import Pool
 from daadapt.adapt.settings import Splitting
-from daadapt.arrays import Bools, Floats, Ints, sum_by_label
-from daadapt.backend.model import Plda
+from daadapt.arrays import Bools, Floats, Ints, distinct, sum_by_label
+from daadapt.backend.model import Model, Plda
 from daadapt.backend.preprocessing import JoinGroups
 from daadapt.plda.shrinkage import shrunk_cov
 
@@ -36,12 +36,32 @@ class Split:
     direction: Floats  # half the difference of their means
     weights: Floats
     middle: float
-    share: float  # of the points in the upper group
-    straddling: float  # 1 if speakers fall on both sides at random, 0 if none does
+    is_upper: Bools
+
+    @property
+    def share(self) -> float:
+        return float(self.is_upper.mean())
 
     @property
     def cov(self) -> Floats:
         return 4 * self.share * (1 - self.share) * np.outer(self.direction, self.direction)
+
+    def straddling(self, labels: Ints) -> float:
+        """1 if each speaker's points fall on the two sides at random, and 0 if they never cross."""
+        sizes, above = np.bincount(labels), np.bincount(labels, self.is_upper)
+        mixed = np.sum(above * (sizes - above) / sizes) / max(np.sum(sizes - 1), 1)
+        return float(mixed / (self.share * (1 - self.share)))
+
+    def penalty(self, model: Model, settings: Splitting) -> float:
+        """What a trial across it should lose, given that no speaker of the pool crosses it."""
+        as_channel, as_either, as_voice = settings.penalties
+        if model.is_isotropic:
+            return as_either
+        covariances = model.plda.between_cov, model.plda.within_cov
+        speaker, noise = (
+            self.direction @ cov @ self.direction / np.trace(cov) for cov in covariances
+        )
+        return as_voice if speaker > settings.voice * noise else as_channel
 
     def as_step(self, pool: Pool, plda: Plda, penalty: float) -> JoinGroups:
         """The step that leaves a trial across the split about `penalty` below one within it."""
@@ -53,32 +73,32 @@ class Split:
         return JoinGroups(self.direction, self.weights, middle, rest, gap)
 
 
-def find_splits(pool: Pool, labels: Ints, prior: Plda, settings: Splitting) -> Iterator[Split]:
-    """Clean splits into two groups of many speakers, along which the model expects none."""
-    points = pool.points[:MOST_POINTS]
+def unexpected_splits(
+    pool: Pool, labels: Ints, prior: Plda, settings: Splitting
+) -> Iterator[Split]:
+    """Clean splits between two groups of many speakers, wider than the model allows for."""
+    for split in clean_splits(pool, settings):
+        speakers = min(len(distinct(labels[side])) for side in (split.is_upper, ~split.is_upper))
+        excess = np.trace(np.linalg.solve(prior.total_cov, split.cov))
+        if speakers >= settings.speakers and excess > settings.excess:
+            yield split
+
+
+def clean_splits(pool: Pool, settings: Splitting) -> Iterator[Split]:
+    """Ways to cut the pool in two that leave hardly a point near the cut."""
+    if not pool.cov.any():
+        return
     precision = np.linalg.inv(shrunk_cov(pool.cov, settings.floor))
-    sizes = np.bincount(labels)
     found: list[Bools] = []
     for axis in np.linalg.eigh(pool.cov)[1].T[::-1][: settings.axes]:
-        if not (halves := _two_means(points, axis, precision)):
+        if not (halves := _two_means(pool.points[:MOST_POINTS], axis, precision)):
             continue
         direction, weights, middle = halves
         t = pool.points @ weights.astype(np.float32) - middle
-        is_upper = t > 0
-        above, share = np.bincount(labels, is_upper), float(is_upper.mean())
-        if (
-            np.std(t - np.sign(t)) * settings.separation > 2
-            or min(np.count_nonzero(above), np.count_nonzero(sizes - above)) < settings.speakers
-            or any(abs(np.corrcoef(is_upper, other)[0, 1]) > 0.5 for other in found)
-        ):
-            continue
-        mixed = np.sum(above * (sizes - above) / np.maximum(sizes, 1)) / np.sum(
-            sizes[sizes > 0] - 1
-        )
-        split = Split(direction, weights, middle, share, mixed / (share * (1 - share)))
-        if np.trace(np.linalg.solve(prior.total_cov, split.cov)) > settings.excess:
-            found.append(is_upper)
-            yield split
+        is_new = all(abs(np.corrcoef(t > 0, other)[0, 1]) < 0.5 for other in found)
+        if is_new and np.std(t - np.sign(t)) < 2 / settings.separation:
+            found.append(t > 0)
+            yield Split(direction, weights, middle, t > 0)
 
 
 def _two_means(

@@ -8,44 +8,56 @@ from dataclasses import replace
 
 import numpy as np
 
-from daadapt.adapt.estimate import Fit, Sample
-from daadapt.adapt.pool import Pool, places_in_clusters
+from daadapt.adapt.estimate import Fit
+from daadapt.adapt.pool import Pool, numbered, places_in_clusters
+from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import Settings
+from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
-from daadapt.calibration.held_out import fit_held_out
+from daadapt.calibration.held_out import HeldOut
 from daadapt.threads import parallel_map
 
 
-def calibrated(fit: Fit, pool: Pool, sample: Sample, settings: Settings) -> Model:
-    """Raises DaadaptError if the pseudo-speakers are too few to calibrate on."""
-    labels = sample.draws[-1]
-    is_scored = places_in_clusters(labels) < settings.scored_a_speaker
-    folds = min(settings.folds, max(1, (labels.max() + 1) // 2))
-    # Each fold of a large pool is a small part of it.
-    stride = max(folds, int(np.count_nonzero(is_scored)) // settings.scored_a_fold)
-    freedom = len(pool) - labels.max() - 1
+def calibrated(
+    fit: Fit, pool: Pool, sample: Sample, speakers: Speakers, all_settings: Settings
+) -> Model:
+    """Raises DaadaptError if the pseudo-speakers are too few to calibrate on.
+
+    Thresholds need only impostors, so they are given even where the targets are in doubt.
+    """
+    labels, settings = sample.draws[-1], all_settings.cross_fitting
+    is_scored = places_in_clusters(labels) < settings.vectors_a_speaker
+    folds = min(settings.folds, max(1, (int(labels.max()) + 1) // 2))
+    # The folds of a large pool are small parts of it.
+    stride = max(folds, int(np.count_nonzero(is_scored)) // settings.vectors_a_fold)
+    within_cov = pool.within_cov([labels])
 
     def held_out_scores(fold: int) -> tuple[Floats, Ints]:
-        inside = labels % stride == fold
-        model = fit.model
+        inside, model = labels % stride == fold, fit.model
         if fit.blend.weight and folds > 1:
-            own = pool.subset(np.flatnonzero(inside))
-            offset, rest = own.mean - pool.mean, len(pool) - len(own)
-            second_moment = own.cov + np.outer(offset, offset) * len(pool) / rest
-            total_cov = (len(pool) * pool.cov - len(own) * second_moment) / rest
-            own_freedom = len(own) - len(np.unique(labels[inside]))
-            own_scatter = own_freedom * own.within_cov([labels[inside]])
-            scatter = freedom * whole_within_cov - own_scatter
-            within_cov = scatter / max(freedom - own_freedom, 1)
-            model = replace(model, plda=fit.blend(total_cov, within_cov, sample.labels))
-        scored = inside & is_scored
-        factors = plda_factors(model, sample.vectors[sample.rows[scored]], np.float32)
-        return factors.scores(factors), labels[scored]
+            others = _covariances_without(pool, within_cov, labels, np.flatnonzero(inside))
+            model = replace(model, plda=fit.blend(*others, sample.labels))
+        rows = np.flatnonzero(inside & is_scored)[: 2 * settings.vectors_a_fold]
+        factors = plda_factors(model, sample.vectors[sample.rows[rows]], np.float32)
+        return factors.scores(factors), numbered(labels[rows])
 
-    whole_within_cov = pool.within_cov([labels])
-    calibration, thresholds = fit_held_out(
-        parallel_map(held_out_scores, range(folds)), settings.prior
-    )
-    return replace(fit.model, calibration=calibration, thresholds=thresholds)
+    held_out = HeldOut.of(parallel_map(held_out_scores, range(folds)), are_clusters=True)
+    calibration = held_out.calibration()
+    is_too_good = speakers.may_be_recordings(held_out.cllr(calibration), all_settings.starting)
+    if is_too_good or not speakers.are_clear:
+        return replace(fit.model, thresholds=held_out.thresholds())
+    return replace(fit.model, calibration=calibration, thresholds=held_out.thresholds(calibration))
+
+
+def _covariances_without(
+    pool: Pool, within_cov: Floats, labels: Ints, rows: Ints
+) -> tuple[Floats, Floats]:
+    """The total and within-speaker covariances of the pool, less these rows of whole clusters."""
+    own, rest = pool.subset(rows), len(pool) - len(rows)
+    offset = own.mean - pool.mean
+    own_scatter = len(own) * (own.cov + np.outer(offset, offset) * len(pool) / rest)
+    freedom, own_freedom = (len(one) - len(np.unique(one)) for one in (labels, labels[rows]))
+    scatter = freedom * within_cov - own_freedom * own.within_cov([labels[rows]])
+    return (len(pool) * pool.cov - own_scatter) / rest, scatter / max(freedom - own_freedom, 1)

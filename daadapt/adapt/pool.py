@@ -38,6 +38,11 @@ class Pool:
         points -= mean.astype(np.float32)
         return cls(points, mean)
 
+    @classmethod
+    def of_points(cls, points: Floats) -> Self:
+        mean = points.mean(axis=0, dtype=np.float64)
+        return cls((points - mean.astype(points.dtype)).astype(np.float32, copy=False), mean)
+
     def __len__(self) -> int:
         return len(self.points)
 
@@ -46,10 +51,8 @@ class Pool:
         return Moments.of([self.points]).cov
 
     def subset(self, rows: Ints) -> Self:
-        points = self.points[rows]
-        mean = points.mean(axis=0, dtype=np.float64)
-        points -= mean.astype(np.float32)
-        return type(self)(points, self.mean + mean)
+        part = self.of_points(self.points[rows])
+        return type(self)(part.points, self.mean + part.mean)
 
     def coordinates(self, plda: Plda, as_units: bool = False) -> Floats:
         """z at its expected length, which keeps noisy utterances from clustering together.

@@ -3,7 +3,9 @@
 import logging
 from typing import Any
 
-from daadapt.adapt.estimate import Fit, Recentred, Sample
+from daadapt.adapt.estimate import Fit
+from daadapt.adapt.recentring import Recentred
+from daadapt.adapt.sample import Sample
 from daadapt.adapt.speakers import Speakers
 from daadapt.backend.model import Model
 
@@ -34,6 +36,8 @@ def report(
             logging.WARNING,
         )
     say(f"Moved the mean {recentred.weight:.0%} of the way to the pool's.")
+    if recentred.at_home > 0.2 and recentred.doubt.any():
+        say("Part of the pool is from the model's own domain, so the model changes less.")
     if alpha:
         say(f"Gave the pool's covariances a weight of {alpha:.2f}, shrunk by {shrinkage:.2f}.")
     elif speakers.trust:
@@ -49,6 +53,12 @@ def report(
         )
     if adapted.is_calibrated:
         say("Calibrated the scores on held-out pseudo-speakers.")
+    elif adapted.thresholds:
+        say(
+            "The pseudo-speakers may be look-alikes or recordings, so there are thresholds but the "
+            "scores are not calibrated.",
+            logging.WARNING,
+        )
     else:
         say("The pool gives no calibration and no thresholds.", logging.WARNING)
     return {

@@ -17,9 +17,9 @@ from daadapt.backend.preprocessing import with_length
 from daadapt.backend.scorer import score_blocks
 from daadapt.backend.sides import Side
 from daadapt.calibration import DegenerateFitError, Histogram, MixtureFit, fit_tied_gaussians
+from daadapt.calibration.held_out import HeldOut
 from daadapt.calibration.mixture import Mixture, require_speakers
 from daadapt.calibration.origin import Origin, is_calibrated_on
-from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
 from daadapt.calibration.record import Extent
 from daadapt.calibration.square import (
     PairScores,
@@ -140,10 +140,11 @@ def _from_pseudo_speakers(
     """The key's utterances are in a random order. `score`'s rows are its first columns."""
     columns = key.whole_clusters(MOST_COLUMNS)
     scores, labels = score(columns[:MOST_ROWS], columns), numbered(key.labels[columns])
-    calibration = fit_pseudo_speakers(scores, labels, prior)
+    held_out = HeldOut.of([(scores, labels)], are_clusters=True)
+    calibration = held_out.calibration(prior)
     is_same = labels[: len(scores), None] == labels
     targets, nontargets = scores[is_same & off_diagonal(scores)], scores[~is_same]
-    key.check(calibration(targets), calibration(nontargets))
+    key.check(held_out.cllr(calibration))
     notes = {"method": "pseudo-speakers", "prior": prior, "clusters": int(key.labels.max()) + 1}
     return Learned(calibration, Extent.of(targets, nontargets), notes)
 

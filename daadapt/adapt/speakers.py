@@ -1,145 +1,91 @@
 """Finding a pool's pseudo-speakers."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.adapt.blend import Blend
-from daadapt.adapt.channels import between_domains
+from daadapt.adapt.crowd import find_crowd
 from daadapt.adapt.hints import Hints
-from daadapt.adapt.pool import Pool, numbered, places_in_clusters
+from daadapt.adapt.pool import effective_speakers, numbered
 from daadapt.adapt.refinement import Refined, Refinement
-from daadapt.adapt.settings import DEFAULT_SETTINGS, Settings
-from daadapt.adapt.start import Start, are_recordings, first_clusters
-from daadapt.arrays import Floats, Ints, sum_by_label
+from daadapt.adapt.settings import Settings, Starting
+from daadapt.adapt.start import Start
+from daadapt.adapt.utterances import Utterances
+from daadapt.arrays import Floats
 from daadapt.backend.model import Model
-from daadapt.cluster.gibbs import Sweeps
-from daadapt.errors import DaadaptError
-from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Utterances:
-    """The pool's independent utterances: `vectors[rows]`, in an order that their values decide.
-
-    Segments of one recording are one utterance, their mean. `of_input` gives each input row's.
-    """
-
-    vectors: Floats
-    rows: Ints
-    of_input: Ints
-    hints: Hints
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def averaged(self, recordings: Ints) -> "Utterances":
-        _, firsts, recordings = np.unique(recordings, return_index=True, return_inverse=True)
-        _, sizes, sums = sum_by_label(self.vectors, recordings[np.argsort(self.rows)])
-        means = (sums / sizes[:, None]).astype(self.vectors.dtype)
-        order = np.argsort(firsts)
-        of_input = np.argsort(order)[recordings[self.of_input]]
-        return Utterances(means, order, of_input, self.hints.of_recordings(recordings)[order])
-
-
-@dataclass(frozen=True, eq=False)
 class Speakers:
-    """`trust` is 0 if speakers do not seem to recur; each utterance is then alone."""
-
     utterances: Utterances
     found: Refined
     gap: float
-    trust: float
+    trust: float  # from 0, if speakers do not seem to recur, to 1
+    are_clear: bool  # not look-alikes; wrong clusters cost adaptation little, but calibration much
+    within_share: float  # of the variance; 1 if a model has vouched for it
+
+    def may_be_recordings(self, cllr: float, settings: Starting) -> bool:
+        """Whether very little varies within clusters, or little does and no pair is mistaken."""
+        always, if_flawless = settings.least_within_shares
+        return self.within_share < (if_flawless if cllr < settings.flawless_cllr else always)
 
 
 def find_speakers(
     model: Model, vectors: Floats, hints: Hints, settings: Settings, random: np.random.Generator
 ) -> Speakers:
     """`model` is a PLDA back end without a JoinGroups step."""
-    order = value_order(vectors)
-    look = _Look.of(
-        model, Utterances(vectors, order, np.argsort(order), hints[order]), settings, random
+    starting = settings.starting
+    start = _start_above_recordings(model, Utterances.of(vectors, hints), settings, random)
+    trust = float(np.interp(start.gap, (starting.chance_gap, starting.trusted_gap), (0, 1)))
+    if not trust:
+        return _from_hints(start, settings)
+
+    found = Refinement(start.pool, start.utterances.hints, settings, random).run(start)
+    if (crowd := find_crowd(start, found.labels, settings, random)) is not None:
+        log.info("%d vectors seem to be one speaker's", np.count_nonzero(crowd))
+        found = found.with_one_cluster(crowd)
+    count = effective_speakers(found.draws[-1])
+    are_large = len(start.pool) >= starting.usual_speaker_size * count
+    return Speakers(
+        start.utterances,
+        found,
+        start.gap,
+        trust,
+        start.gap >= starting.clear_gap
+        or (are_large and count >= starting.fewest_unclear_speakers),
+        float(np.trace(start.pool.within_cov(found.draws[-1:])) / np.trace(start.pool.cov))
+        if model.is_isotropic
+        else 1.0,
     )
-    for _ in range(settings.most_levels):
-        if not (look.trust and are_recordings(look.pool, look.start.labels, model.plda, settings)):
+
+
+def _start_above_recordings(
+    model: Model, utterances: Utterances, settings: Settings, random: np.random.Generator
+) -> Start:
+    """Clusters that are too tight for speakers are recordings: their means are clustered again."""
+    starting = settings.starting
+    too_tight = starting.copy_looseness if model.is_isotropic else starting.recording_looseness
+    start = Start.of(model, utterances, settings, random)
+    for _ in range(starting.most_levels):
+        looseness = start.looseness(start.labels)
+        if start.gap <= starting.chance_gap or looseness > starting.suspect_looseness:
             break
-        recordings = look.utterances.hints.kept_apart(look.placed_labels())
-        above = _Look.of(model, look.utterances.averaged(recordings), settings, random)
-        # With no model to say otherwise, tight clusters with nothing above them are speakers.
-        if model.shrinkage == 1 and above.trust < 1 and not look.are_copies():
+        above = Start.of(model, start.utterances.averaged(start.labels), settings, random)
+        if looseness > too_tight and above.gap < starting.clear_gap:
             break
-        log.info("the vectors are segments or copies of %d recordings", len(above.pool))
-        look = above
-
-    utterances, start, trust = look.utterances, look.start, look.trust
-    if trust:
-        found = Refinement(look.pool, utterances.hints, settings, random).run(start, look.blend)
-        found = replace(found, labels=numbered(found.labels))
-    else:
-        labels: Ints = np.arange(len(utterances))
-        if utterances.hints.has_links:
-            labels = numbered(utterances.hints.imposed_on(labels))
-        found = Refined(labels, (np.bincount(labels)[labels] > 1).astype(float), [labels])
-        if labels.max() + settings.fewest_vectors < len(labels):
-            trust = float(not are_recordings(look.pool, labels, model.plda, settings))
-    return Speakers(utterances, found, start.gap, trust)
+        start = above
+    return start
 
 
-def pseudo_speakers(model: Model, vectors: Floats) -> Ints:
-    """Speakers of raw vectors, drawn as `adapt` draws them; -1 for all but one of a recording."""
-    model, random = model.linear().as_plda(vectors.shape[1]), np.random.default_rng(0)
-    speakers = find_speakers(model, vectors, Hints.of(len(vectors)), DEFAULT_SETTINGS, random)
-    if speakers.trust < 1:
-        raise DaadaptError(
-            f"no speaker clearly recurs among these {len(vectors)} vectors, so there are no "
-            "targets to learn from; give a set with several recordings a speaker, or a key"
-        )
-    of_input, order = speakers.utterances.of_input, value_order(vectors)
-    labels = numbered(speakers.found.draws[-1])[of_input]
-    labels[order[places_in_clusters(of_input[order]) > 0]] = -1
-    return labels
-
-
-@dataclass(frozen=True, eq=False)
-class _Look:
-    """A set of utterances, centred on its own mean, with its first clusters."""
-
-    utterances: Utterances
-    pool: Pool
-    blend: Blend
-    start: Start
-
-    @classmethod
-    def of(
-        cls, model: Model, utterances: Utterances, settings: Settings, random: np.random.Generator
-    ) -> "_Look":
-        vectors = utterances.vectors
-        pool = Pool.of(model.recentred(vectors, rows=utterances.rows), vectors, utterances.rows)
-        nuisance = settings.nuisance_weight * between_domains(pool, utterances.hints.domains)
-        blend = Blend(model, nuisance, settings)
-        start = first_clusters(pool, blend.unadapted(), settings, random)
-        log.info(
-            "%d first clusters explain %.1f%% more variance than chance",
-            *(start.labels.max() + 1, 100 * start.gap),
-        )
-        return cls(utterances, pool, blend, start)
-
-    @property
-    def trust(self) -> float:
-        return float(np.interp(self.start.gap, self.blend.settings.gap_range, (0, 1)))
-
-    def placed_labels(self) -> Ints:
-        labels, plda, settings = self.start.labels, self.start.plda, self.blend.settings
-        if labels.min() >= 0:
-            return labels
-        z = self.pool.coordinates(plda)
-        return Sweeps(
-            z, plda.psi[: plda.rank], labels, settings.temperature, settings.effort
-        ).labels
-
-    def are_copies(self) -> bool:
-        within_cov = self.pool.within_cov([self.placed_labels()])
-        return bool(np.trace(within_cov) < self.blend.settings.copy_share * np.trace(self.pool.cov))
+def _from_hints(start: Start, settings: Settings) -> Speakers:
+    """Where no clusters show, each utterance is alone unless the user has said otherwise."""
+    labels = numbered(start.utterances.hints.imposed_on(np.arange(len(start.pool))))
+    found = Refined(labels, (np.bincount(labels)[labels] > 1).astype(float), [labels])
+    are_enough = len(labels) - labels.max() > settings.starting.fewest_vectors
+    are_speakers = bool(
+        are_enough and start.looseness(labels) > settings.starting.recording_looseness
+    )
+    return Speakers(start.utterances, found, start.gap, float(are_speakers), False, 1.0)

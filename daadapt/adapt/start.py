@@ -1,50 +1,94 @@
-"""The first clusters of a pool, and whether its speakers recur at all."""
+"""The first clusters of a pool, and how clearly its speakers recur."""
 
+import logging
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from daadapt.adapt.blend import Blend
+from daadapt.adapt.channels import between_domains
 from daadapt.adapt.pool import Pool, effective_speakers
 from daadapt.adapt.settings import Settings
+from daadapt.adapt.utterances import Utterances
 from daadapt.arrays import Ints
-from daadapt.backend.model import Plda
-from daadapt.cluster.gap import gap_clusters
+from daadapt.backend.model import Model, Plda
+from daadapt.backend.preprocessing import with_length
+from daadapt.cluster.gap import gap_clusters, region
+from daadapt.cluster.search import best_matches, first_neighbour_clusters
 from daadapt.linalg import diagonalise, from_axes
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """Clusters (-1 for a vector not yet placed), their gap, and the model that found them."""
+    """Utterances centred on their own mean, their first clusters, and the model that found them."""
 
+    utterances: Utterances
+    pool: Pool
+    blend: Blend
+    plda: Plda
     labels: Ints
     gap: float
-    plda: Plda
+
+    @classmethod
+    def of(
+        cls, model: Model, utterances: Utterances, settings: Settings, random: np.random.Generator
+    ) -> Self:
+        vectors, rows = utterances.vectors, utterances.rows
+        pool = Pool.of(model.recentred(vectors, rows=rows), vectors, rows)
+        domains = between_domains(pool, utterances.hints.domains)
+        blend = Blend(model, settings.weighing.nuisance_weight * domains, settings.blending)
+        if len(pool) < settings.starting.fewest_vectors or not pool.cov.any():
+            return cls(utterances, pool, blend, model.plda, np.arange(len(pool)), 0.0)
+        plda, labels, gap = _first_clusters(pool, blend.unadapted(), settings, random)
+        log.info(
+            "%d first clusters explain %.1f%% more variance than chance",
+            labels.max() + 1,
+            100 * gap,
+        )
+        return cls(utterances, pool, blend, plda, labels, gap)
+
+    def looseness(self, labels: Ints) -> float:
+        """The share of the variance within these clusters, over the model's within speakers."""
+        plda = self.blend.prior.plda
+        within, total = (
+            np.sum(plda.whitener @ cov * plda.whitener)
+            for cov in (self.pool.within_cov([labels]), self.pool.cov)
+        )
+        return float(within / (total * np.mean(1 / (1 + plda.psi)))) if total else 0.0
 
 
-def first_clusters(
+def _first_clusters(
     pool: Pool, prior: Plda, settings: Settings, random: np.random.Generator
-) -> Start:
+) -> tuple[Plda, Ints, float]:
     """Ward's clusters under a model that takes variance beyond its own for noise.
 
     A new channel would otherwise be clustered as speakers. But a few speakers also stand out as
     excess variance, so a first look at a sample says how much of it chance explains.
     """
-    if len(pool) < settings.fewest_vectors:
-        return Start(np.arange(len(pool)), 0.0, prior)
-    sample = pool.subset(np.arange(min(len(pool), settings.sample_size)))
-    found, gap = gap_clusters(sample.coordinates(prior, as_units=True), random)
-    speakers = len(pool) / settings.least_speaker_size
-    are_few = gap > settings.gap_range[1] and (
-        len(sample) / effective_speakers(found) > 2 * settings.least_speaker_size
+    starting = settings.starting
+    sample = pool.subset(np.arange(min(len(pool), starting.sample_size)))
+    labels, gap = gap_clusters(sample.coordinates(prior, as_units=True), random)
+    speakers = effective_speakers(labels)
+    are_few = (
+        gap > starting.trusted_gap and len(sample) > 2 * starting.usual_speaker_size * speakers
     )
-    if are_few:
-        speakers = effective_speakers(found)
-    plda = _cautious(prior, pool, speakers / settings.caution)
-    looked_at = sample if are_few and len(pool) > settings.part_size else pool
-    found, gap = gap_clusters(
-        looked_at.coordinates(plda, as_units=True), random, settings.part_size
-    )
-    return Start(np.pad(found, (0, len(pool) - len(found)), constant_values=-1), gap, plda)
+    if not are_few:
+        speakers = len(pool) / starting.usual_speaker_size
+    plda = _cautious(prior, pool, speakers / starting.caution)
+    units = pool.coordinates(plda, as_units=True)
+    if len(pool) <= settings.effort.most_linked:
+        return plda, *gap_clusters(units, random)
+    if not are_few:
+        _, gap = gap_clusters(units[region(units, settings.effort.region)], random)
+        units = with_length(units[:, settings.effort.leading(plda.psi[: plda.rank])])
+        return plda, first_neighbour_clusters(units, settings.effort), gap
+    # A region of such a pool would hold a speaker or two. The sample holds them all.
+    labels, gap = gap_clusters(units[: len(sample)], random)
+    nearest = best_matches(units, units[: len(sample)], 1, settings.effort)
+    return plda, labels[nearest[:, 0]], gap
 
 
 def _cautious(prior: Plda, pool: Pool, samples: float) -> Plda:
@@ -53,14 +97,3 @@ def _cautious(prior: Plda, pool: Pool, samples: float) -> Plda:
     by_chance = (1 + np.sqrt(prior.dim / samples)) ** 2
     excess = from_axes(prior.total_cov @ to_axes.T, np.maximum(ratios - by_chance, 0))
     return Plda.from_covariances(prior.mean, prior.between_cov, prior.within_cov + excess)
-
-
-def are_recordings(pool: Pool, labels: Ints, prior: Plda, settings: Settings) -> bool:
-    """Whether the clusters are far tighter than the model expects of speakers."""
-    placed = np.flatnonzero(labels >= 0)
-    part = pool if len(placed) == len(pool) else pool.subset(placed)
-    whitener = prior.transform / np.sqrt(1 + prior.psi)[:, None]
-    within, total = (
-        np.sum(whitener @ cov * whitener) for cov in (part.within_cov([labels[placed]]), part.cov)
-    )
-    return bool(within < settings.tight_share * np.mean(1 / (1 + prior.psi)) * total)

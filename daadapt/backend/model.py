@@ -72,6 +72,12 @@ class Plda:
     def within_cov(self) -> Floats:
         return self._axes @ self._axes.T
 
+    @cached_property
+    def whitener(self) -> Floats:
+        """The map after which the total covariance is I."""
+        whitener: Floats = self.transform / np.sqrt(1 + self.psi)[:, None]
+        return whitener
+
     @property
     def total_cov(self) -> Floats:
         return self.between_cov + self.within_cov
@@ -122,6 +128,11 @@ class Model:
         return self.calibration is not None and bool(self.thresholds)
 
     @property
+    def is_isotropic(self) -> bool:
+        """Whether it began as cosine, or as a PLDA that was shrunk all the way to it."""
+        return self.shrinkage == 1
+
+    @property
     def is_adapted(self) -> bool:
         return self.pool is not None
 
@@ -161,6 +172,12 @@ class Model:
         """Raw vectors in the PLDA's space."""
         self._check_dimension(vectors)
         return apply_chain(self.chain, vectors)
+
+    def check_like_pool(self, vectors: Floats) -> None:
+        """Refuses a set of raw vectors that was plainly prepared unlike the model's pool."""
+        if self.pool:
+            normalises_first = bool(self.chain) and isinstance(self.chain[0], LengthNormalise)
+            self.pool.check(vectors, minds_scale=not normalises_first)
 
     def recentred(self, vectors: Floats, weight: float = 1.0, rows: Ints | None = None) -> Self:
         """The model with its chain's first mean moved to the mean of these raw vectors, or rows.

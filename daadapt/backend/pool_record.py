@@ -1,7 +1,6 @@
 """What an adapted model remembers of its pool, to tell when other vectors were prepared otherwise.
 
-Scaling and length normalisation do not matter to it, since it normalises lengths first. Centring
-does: the mean that it subtracts is wrong if only the pool, or only the scored vectors, lost theirs.
+The mean that the model subtracts is wrong if only one of the two sets was centred, or scaled.
 """
 
 from dataclasses import dataclass
@@ -16,6 +15,8 @@ FEWEST_VECTORS = 20
 # The mean of n vectors holds at least about 1/n of their energy, unless it has been taken off.
 BELOW_CHANCE = 0.01
 HARMFUL_SHARE = 0.05  # a smaller offset moves the EER by a few per cent at most
+# Of the lengths. Averaging an enrolment shortens a vector by up to a half.
+LENGTH_RATIOS = (0.4, 1.8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,18 @@ class PoolRecord:
     def of(cls, vectors: Floats, cov: Floats | None) -> Self:
         return cls(cov, *_energy_and_mean_share(vectors))
 
-    def check(self, vectors: Floats) -> None:
-        """Refuses raw vectors that were centred if the pool was not, and the reverse."""
+    def check(self, vectors: Floats, minds_scale: bool) -> None:
+        """Refuses raw vectors that were centred or, if the model minds, scaled unlike the pool."""
         if len(vectors) < FEWEST_VECTORS or 0 < self.mean_share < HARMFUL_SHARE:
             return
         energy, share = _energy_and_mean_share(vectors)
         remedy = "prepare both alike, best as the extractor gave them, and adapt again if need be"
+        ratio = np.sqrt(energy / self.energy)
+        if minds_scale and self.mean_share and not LENGTH_RATIOS[0] < ratio < LENGTH_RATIOS[1]:
+            raise DaadaptError(
+                f"these vectors are {ratio:.3g} times as long as those that the model was adapted "
+                f"to, so one set was scaled or length-normalised; {remedy}"
+            )
         if self.mean_share and not share:
             raise DaadaptError(
                 "these vectors have had their mean subtracted, but the pool that the model was "

@@ -109,7 +109,7 @@ def command(
     s_norm = {"cohort": cohort and read(cohort).values, "cohort_top": options["cohort_top"]}
     if cohort and (shared := {*read(enrol).ids, *read(test).ids} & {*read(cohort).ids}):
         log.warning("%d cohort ids are also enrolment or test ids", len(shared))
-    origin = Origin.of(back_end.model, **s_norm)
+    origin = Origin.of(back_end.model, **s_norm, scored=read(test).values)
     calibration = options["calibration"] and read_calibration(options["calibration"], origin)
 
     if trials:

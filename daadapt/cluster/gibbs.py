@@ -18,6 +18,9 @@ from daadapt.threads import parallel_map
 # Vectors move a share at a time: if all moved at once, pairs would swap places for ever.
 BATCHES = 4
 LOG_ODDS_WORTH_A_DRAW = -12  # against the likeliest cluster
+# Times the mean size. Without a limit, noisy vectors gather in a few giant clusters.
+LARGEST_PRIOR = 2
+RIVALS = 2
 NOISE_VALUES = 2**16
 
 
@@ -27,25 +30,25 @@ class Sweeps:
     def __init__(
         self, z: Floats, psi: Floats, labels: Ints, temperature: float, effort: Effort
     ) -> None:
-        """A vector whose label is -1 starts in its likeliest cluster."""
         self._z, self._psi, self._temperature = z, psi.astype(z.dtype), temperature
         # A cluster goes by its first member, which a small change of the input leaves as it is.
-        placed = np.flatnonzero(labels >= 0)
-        _, firsts, numbers = np.unique(labels[placed], return_index=True, return_inverse=True)
-        self._names, self._own = placed[firsts], np.full(len(z), -1, np.int32)
-        self._own[placed] = numbers
+        _, self._names, self._own = np.unique(labels, return_index=True, return_inverse=True)
+        _, self._sizes, sums = sum_by_label(z, self._own)
+        self._sums = sums.astype(z.dtype)
         self._known_terms: _Terms | None = None
-        self._count_members()
 
-        terms, mean_squares = self._terms(), np.einsum("ij,ij->j", z, z) / len(z)
-        others = slice(len(self._names))
-        offsets = terms.constant[others] + (terms.quadratic @ mean_squares)[terms.kinds[others]]
-        rivals = best_matches(z, terms.linear[others], offsets, effort.list_length, effort)
-        if len(placed) < len(z):
-            self._own = np.where(self._own < 0, rivals[:, 0], self._own)
-            self._count_members()
-        rivals[rivals == self._own[:, None]] = -1
-        self._lists = np.column_stack([self._own, rivals])
+        self._lists = self._own[:, None].astype(np.int32)
+        searched = np.arange(len(z))
+        if len(self._names) > effort.targets:  # spare those that are sure of a sizeable cluster
+            lead = self._log_odds(searched)[:, 0] - self._alone_log_odds()
+            is_sure = lead > np.log(len(z)) + effort.sure_log_odds
+            searched = searched[~is_sure | (self._sizes[self._own] < effort.sure_size)]
+        rivals = np.full((len(z), effort.list_length), -1, np.int32)
+        rivals[searched] = self._search(searched, effort)
+        rivals[rivals == self._lists] = -1
+        self._lists = np.hstack([self._lists, rivals])
+        # For each vector, a member of each of the likeliest other clusters.
+        self.rivals = np.where(rivals[:, :RIVALS] < 0, -1, self._names[rivals[:, :RIVALS]])
 
     @property
     def labels(self) -> Ints:
@@ -86,17 +89,27 @@ class Sweeps:
         self._temperature, self._known_terms = temperature, None
         odds = self._log_odds(np.arange(len(self._z))).astype(np.float64)
         is_own = self._lists == self._own[:, None]
-        alone = np.einsum("ij,ij,j->i", self._z, self._z, 1 / (1 + self._psi))
-        alone = -0.5 * (alone + np.log1p(self._psi).sum()) / self._temperature
+        alone = self._alone_log_odds()
         alone[self._sizes[self._own] == 1] = -np.inf  # which is then its own cluster
         total = np.logaddexp(np.logaddexp.reduce(odds, axis=1), alone)
         posteriors: Floats = np.exp(odds[is_own] - total)
         return posteriors
 
-    def _count_members(self) -> None:
-        names, sizes, sums = sum_by_label(self._z, self._own)
-        self._sizes, self._sums = sizes[names >= 0], sums[names >= 0].astype(self._z.dtype)
-        self._known_terms = None
+    def _alone_log_odds(self) -> Floats:
+        squares = np.einsum("ij,ij,j->i", self._z, self._z, 1 / (1 + self._psi))
+        odds: Floats = -0.5 * (squares + np.log1p(self._psi).sum()) / self._temperature
+        return odds
+
+    def _search(self, rows: Ints, effort: Effort) -> Ints:
+        """The likeliest clusters for these rows, taking their squares to be the usual ones."""
+        z, sizes, psi, sums = self._z, self._sizes, self._psi, self._sums
+        if len(sizes) > effort.targets:
+            kept = effort.leading(psi)
+            z, psi, sums = z[:, kept], psi[kept], sums[:, kept]
+        terms, outside = _Terms.of(sums, sizes, psi, self._temperature), slice(len(sizes))
+        usual = terms.quadratic @ np.square(z[:ROWS_PER_BLOCK]).mean(axis=0)
+        offsets = terms.constant[outside] + usual[terms.kinds[outside]]
+        return best_matches(z[rows], terms.linear[outside], effort.list_length, effort, offsets)
 
     def _move(self, rows: Ints, chosen: Ints) -> None:
         moves = chosen != self._own[rows]
@@ -157,7 +170,10 @@ class _Terms:
         stretch = np.where(is_member[:, None], 1 + v, 1)
         precision = 1 / ((1 + v) * temperature)
         # A lone member counts as one; nobody joins an empty cluster.
-        offsets = np.log(np.maximum(others, 1)) - 0.5 * np.log1p(v).sum(axis=1) / temperature
+        offsets = (
+            np.log(np.clip(others, 1, LARGEST_PRIOR * sizes[sizes > 0].mean()))
+            - 0.5 * np.log1p(v).sum(axis=1) / temperature
+        )
         offsets[(others == 0) & ~is_member] = -np.inf
         kinds = np.concatenate([kinds, kinds + len(distinct)])
         linear = np.empty((len(kinds), len(psi)), psi.dtype)

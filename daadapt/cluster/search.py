@@ -8,64 +8,96 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.backend.preprocessing import with_length
+from daadapt.cluster.dendrogram import cluster_names
+from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
-SCORES_PER_TILE = 2**19
+SCORES_PER_TILE = 2**18
 QUERIES_PER_BLOCK = 2**14
-CELL_PASSES = 4
+MOST_CELLS, FEWEST_PROBES = 1024, 6  # beyond, finding the cells would cost more than searching them
+CELL_PASSES, SAMPLE_A_CELL = 3, 24
 TARGETS_KEPT_A_CELL = 3
 
 
 @dataclass(frozen=True)
 class Effort:
-    """A query tries about `cells` x `cell_size` targets. With no more than that, it is exact."""
+    """Where `adapt` trades accuracy for time. A pool within these sizes is searched exactly."""
 
-    cells: int = 24
+    most_linked: int = 5000  # vectors for Ward's linkage; more start from their first neighbours
+    region: int = 3000  # vectors of such a pool in which the gap is measured
+    targets: int = 2048  # that a query tries, in cells of about `cell_size`
     cell_size: int = 128
-    list_length: int = 12  # the clusters among which a vector is drawn
+    list_length: int = 12  # clusters among which a vector is drawn
+    evidence: float = 0.85  # the share of it that the dimensions of an inexact search must hold
+    # An inexact search spares a vector whose cluster has this size, and these odds against all.
+    sure_size: int = 4
+    sure_log_odds: float = 3
+
+    def leading(self, psi: Floats) -> slice:
+        """The diagonal coordinates for an inexact search. The rest cost more than they say."""
+        evidence = np.cumsum(psi**2 / (2 * psi + 1))
+        return slice(int(np.searchsorted(evidence, self.evidence * evidence[-1])) + 1)
 
 
 def best_matches(
-    queries: Floats, targets: Floats, offsets: Floats, count: int, effort: Effort
+    queries: Floats, targets: Floats, count: int, effort: Effort, offsets: Floats | None = None
 ) -> Ints:
     """For each query, the targets with the highest query . target + offset, or else -1."""
-    if len(targets) <= effort.cells * effort.cell_size:
-        tiles = blocks(len(queries), min(SCORES_PER_TILE // len(targets), 1024))
-        found = parallel_map(
-            lambda rows: _best(queries[rows] @ targets.T + offsets, count)[0], tiles
-        )
-    else:
-        cells = _Cells.of(targets, offsets, effort)
-        parts = blocks(len(queries), QUERIES_PER_BLOCK)
-        found = parallel_map(lambda rows: cells.search(queries[rows], count, effort.cells), parts)
-    return np.concatenate(list(found))
+    if offsets is not None:  # one more dimension adds them within the product
+        queries = np.column_stack([queries, np.ones(len(queries), queries.dtype)])
+        targets = np.column_stack([targets, offsets])
+    if len(targets) <= effort.targets or not len(queries):
+        return _among_all(queries, targets, count)
+    cells = _Cells.of(targets, slice(None if offsets is None else -1), effort)
+    probes = max(FEWEST_PROBES, effort.targets * len(cells.centres) // len(targets))
+    found = []
+    with progress("searching", len(queries)) as advance:
+        parts = blocks(len(queries), min(QUERIES_PER_BLOCK, len(queries) // 2 + 1))
+        for part in parallel_map(lambda rows: cells.search(queries[rows], count, probes), parts):
+            found.append(part)
+            advance(len(part))
+    return np.concatenate(found)
+
+
+def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
+    """Small clusters of unit vectors, numbered from 0: each joins its nearest neighbour."""
+    best_two = best_matches(units, units, 2, effort)
+    nearest = np.where(best_two[:, 0] == np.arange(len(units)), best_two[:, 1], best_two[:, 0])
+    parts = blocks(len(units), QUERIES_PER_BLOCK)
+    cosines = np.concatenate([np.vecdot(units[part], units[nearest[part]]) for part in parts])
+    # Only joining a neighbour whose own neighbour is as near leaves no cycles.
+    ranks = np.argsort(np.argsort(cosines, kind="stable"))
+    joins = np.flatnonzero((nearest >= 0) & (ranks[nearest] > ranks))
+    names = cluster_names(len(units), np.column_stack([nearest[joins], joins]))
+    return np.unique(names, return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False)
 class _Cells:
-    """Targets grouped by direction, by spherical k-means."""
+    """Targets grouped by their direction in some of the dimensions, by spherical k-means."""
 
     centres: Floats
     members: Sequence[Ints]
-    targets: list[Floats]
-    offsets: list[Floats]
+    targets: Sequence[Floats]
 
     @classmethod
-    def of(cls, targets: Floats, offsets: Floats, effort: Effort) -> Self:
-        units = with_length(targets)
-        centres = units[:: effort.cell_size]
-        everywhere = Effort(len(centres), 1)
+    def of(cls, targets: Floats, dimensions: slice, effort: Effort) -> Self:
+        count = min(MOST_CELLS, len(targets) // effort.cell_size)
+        sample = targets[:: max(1, len(targets) // (count * SAMPLE_A_CELL)), dimensions]
+        sample = with_length(sample)
+        centres = sample[:: len(sample) // count]
         for _ in range(CELL_PASSES):
-            nearest = best_matches(units, centres, np.zeros(1, units.dtype), 1, everywhere)[:, 0]
-            _, sizes, sums = sum_by_label(units, nearest)
-            centres = with_length(sums).astype(units.dtype)
+            sums = sum_by_label(sample, _among_all(sample, centres, 1)[:, 0])[2]
+            centres = with_length(sums).astype(targets.dtype)
+        nearest = _among_all(targets[:, dimensions], centres, 1)[:, 0]
+        used, sizes = np.unique(nearest, return_counts=True)
         members = np.split(np.argsort(nearest, kind="stable"), np.cumsum(sizes)[:-1])
-        return cls(centres, members, [targets[m] for m in members], [offsets[m] for m in members])
+        return cls(centres[used], members, [targets[rows] for rows in members])
 
     def search(self, queries: Floats, count: int, probes: int) -> Ints:
-        probes = min(probes, len(self.centres))
-        probed = np.argpartition(queries @ self.centres.T, -probes, axis=1)[:, -probes:].ravel()
-        visits = np.argsort(probed.astype(np.min_scalar_type(len(self.centres))), kind="stable")
+        probes, dim = min(probes, len(self.centres)), self.centres.shape[1]
+        probed = _among_all(queries[:, :dim], self.centres, probes).ravel()
+        visits = np.argsort(probed.astype(np.uint16), kind="stable")
         ends = np.cumsum(np.bincount(probed, minlength=len(self.centres)))
         kept = min(count, TARGETS_KEPT_A_CELL)
         found = np.empty((len(probed), kept), np.int32)
@@ -73,12 +105,17 @@ class _Cells:
         for cell, own in enumerate(np.split(visits, ends[:-1])):
             for part in blocks(len(own), SCORES_PER_TILE // len(self.members[cell])):
                 scores = queries[own[part] // probes] @ self.targets[cell].T
-                scores += self.offsets[cell]
                 places, values[own[part]] = _best(scores, kept)
                 found[own[part]] = self.members[cell][places]
         places, _ = _best(values.reshape(len(queries), -1), count)
         best = np.take_along_axis(found.reshape(len(queries), -1), places, axis=1)
         return np.where(places < 0, -1, best)
+
+
+def _among_all(queries: Floats, targets: Floats, count: int) -> Ints:
+    tiles = blocks(len(queries), min(max(SCORES_PER_TILE // len(targets), 128), 1024))
+    found = parallel_map(lambda rows: _best(queries[rows] @ targets.T, count)[0], tiles)
+    return np.concatenate([np.empty((0, count), np.int32), *found])
 
 
 def _best(scores: Floats, count: int) -> tuple[Ints, Floats]:

@@ -15,6 +15,7 @@ from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
 ROWS_PER_SEARCH = 256
+COSTS_IN_CACHE = 2**15
 SEARCHED_SHARE = 0.3
 
 
@@ -33,7 +34,7 @@ def ward_linkage(points: Floats) -> Dendrogram:
     with progress("merging", len(means)) as advance:
         while len(means) > 1:
             # A stale cost is still a lower bound, so the search for a high one can wait.
-            rows = np.flatnonzero(stale & (costs <= np.quantile(costs, SEARCHED_SHARE)))
+            rows = np.flatnonzero(stale & (costs <= _low_quantile(costs)))
             if len(rows):
                 nearest[rows], costs[rows] = _nearest(means, sizes, rows, rounding)
                 stale[rows] = False
@@ -57,6 +58,11 @@ def unexplained_shares(ward: Dendrogram) -> Floats:
     return shares
 
 
+def _low_quantile(costs: Floats) -> float:
+    place = int(SEARCHED_SHARE * (len(costs) - 1))
+    return float(np.partition(costs, place)[place])
+
+
 def _merge(means: Floats, sizes: Floats, merges: Ints, parts: Bools) -> Bools:
     """Puts each union in the place of the part that it goes by, and says which places are left."""
     unions = cluster_names(len(means), merges)
@@ -75,16 +81,20 @@ def _nearest(means: Floats, sizes: Floats, rows: Ints, rounding: float) -> tuple
 
     def search(block: slice) -> tuple[Ints, Floats]:
         own = rows[block]
+        products = means[own] @ means.T
         nearest, least = np.empty(len(own), np.intp), np.empty(len(own))
-        for place, costs in enumerate(means[own] @ means.T):  # a row at a time stays in the cache
-            row = own[place]
+        for part in blocks(len(own), COSTS_IN_CACHE // len(means)):
+            costs, these = products[part], own[part]
+            places = np.arange(len(these))
             np.subtract(halves, costs, out=costs)
-            costs += halves[row]
-            costs /= shares + shares[row]
-            costs[row] = np.inf
-            best = costs.argmin()
-            least[place] = costs[best]
-            nearest[place] = best if costs[best] > rounding else (costs <= rounding).argmax()
+            costs += halves[these, None]
+            costs /= shares + shares[these, None]
+            costs[places, these] = np.inf
+            best = costs.argmin(axis=1)
+            least[part] = costs[places, best]
+            if len(tied := np.flatnonzero(least[part] <= rounding)):
+                best[tied] = (costs[tied] <= rounding).argmax(axis=1)
+            nearest[part] = best
         return nearest, least
 
     nearest, least = zip(*parallel_map(search, blocks(len(rows), ROWS_PER_SEARCH)), strict=True)

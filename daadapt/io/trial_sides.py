@@ -1,5 +1,6 @@
 """Matching the ids of trials, spk2utt and num_utts to vectors, to get the two sides to score."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,7 +13,9 @@ from daadapt.io.ids import rows_of
 from daadapt.io.labels import read_counts, read_groups
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.trials import Trials
-from daadapt.io.vectors import Vectors
+from daadapt.io.vectors import Vectors, read_enrolment_models
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,11 @@ def prepare_sides(
     """Every id is looked up before any work. Without trials, the sides hold everything."""
     enrol, test = read(files.enrol), read(files.test)
     groups = read_groups(files.spk2utt) if files.spk2utt else None
-    known, known_in = (list(groups), files.spk2utt) if groups else (enrol.ids, files.enrol)
+    may_name_models = trials and not groups and not set(enrol.ids).issuperset(trials.enrol_ids)
+    if may_name_models and (groups := read_enrolment_models(files.enrol)):
+        log.info("enrolling the %d models of the modelset in %s", len(groups), files.enrol)
+    groups_in = files.spk2utt or files.enrol
+    known, known_in = (list(groups), groups_in) if groups else (enrol.ids, files.enrol)
     ids = trials.enrol_ids if trials else known
     listed_in = str(files.trials)
     test_rows = rows_of(

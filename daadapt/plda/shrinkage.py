@@ -17,7 +17,7 @@ import numpy as np
 from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.backend.factors import Factors, cosine_factors, diagonal_factors, rescaled
 from daadapt.backend.model import Model, Plda, ScoringMode
-from daadapt.calibration.held_out import fit_held_out
+from daadapt.calibration.held_out import HeldOut
 from daadapt.errors import DaadaptError
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.em import fit_plda, truncated
@@ -87,11 +87,18 @@ def calibrated(model: Model, folds: list["Fold"]) -> Model:
         plda = truncated(shrunk(fold.plda, model.shrinkage), model.plda.rank)
         z = rescaled(fold.centred @ plda.transform.T, plda.psi, model.scoring)
         factors = diagonal_factors(plda.psi, z, np.float32)
-        return [(factors[rows].scores(factors[rows]), fold.labels[rows]) for rows, _ in fold.groups]
+        return [
+            (
+                factors[rows].scores(factors[rows]),
+                np.unique(fold.labels[rows], return_inverse=True)[1],
+            )
+            for rows, _ in fold.groups
+        ]
 
     with suppress(DaadaptError):
-        calibration, thresholds = fit_held_out(chain.from_iterable(parallel_map(groups, folds)))
-        return replace(model, calibration=calibration, thresholds=thresholds)
+        held_out = HeldOut.of(chain.from_iterable(parallel_map(groups, folds)))
+        calibration = held_out.calibration()
+        return replace(model, calibration=calibration, thresholds=held_out.thresholds(calibration))
     log.info("the speakers are too few to calibrate on")
     return model
 

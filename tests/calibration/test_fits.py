@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.logistic import Newton, fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, fit_tied_gaussians
-from daadapt.calibration.pseudo_speakers import fit_pseudo_speakers
+from daadapt.calibration.held_out import HeldOut
 from daadapt.errors import DaadaptError
 
 
@@ -87,6 +87,6 @@ def test_right_clusters_give_about_the_supervised_map(rng):
     vectors = 0.6 * rng.standard_normal((40, 200))[labels] + rng.standard_normal((400, 200))
     scores, pairs = vectors @ vectors.T, np.triu_indices(400, 1)
     supervised = fit_logistic(scores[pairs], (labels[:, None] == labels)[pairs])
-    calibration = fit_pseudo_speakers(scores, labels)
+    calibration = HeldOut.of([(scores, labels)], are_clusters=True).calibration(0.5)
     assert calibration.scale == pytest.approx(supervised.scale, rel=0.02)
     assert calibration.offset == pytest.approx(supervised.offset, rel=0.02)

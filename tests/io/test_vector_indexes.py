@@ -138,3 +138,13 @@ def test_a_statservers_models_and_repeated_segments():
     write_statserver([*rows, ("ann2", "talk", 5, 9, 3)])
     with pytest.raises(DaadaptError, match="duplicate id 'talk'"):
         read_vectors("s.h5")
+
+
+def test_trials_may_name_a_statservers_models(run):
+    write_statserver([("ann", "a", -1, -1, 0), ("bob", "b", -1, -1, 90), ("ann", "c", -1, -1, 200)])
+    Path("trials").write_text("ann b\nbob c\n")
+    Path("spk2utt").write_text("ann a c\nbob b\n")
+    command = "score-matrix", "cosine", "s.h5", "s.h5", "trials", "-"
+    scores = run(*command).stdout
+    assert scores.startswith("ann b ")
+    assert scores == run(*command, "--spk2utt", "spk2utt").stdout
