@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -34,17 +34,17 @@ def distinct(values: Ints) -> Ints:
 
 
 def sum_by_label(
-    rows: Floats, labels: Ints, weights: Floats | None = None
+    rows: Floats, labels: Ints, weights: Floats | None = None, dtype: DTypeLike = np.float64
 ) -> tuple[Ints, Ints, Floats]:
-    """The distinct labels, ascending, the number of rows of each, and their float64 sums."""
+    """The distinct labels, ascending, the number of rows of each, and their weighted sums."""
     order = np.argsort(labels, kind="stable")
     names, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
-    sums = np.empty((len(names), *rows.shape[1:]))
+    sums = np.empty((len(names), *rows.shape[1:]), dtype)
     # Labels of one size are summed together: several times faster than np.add.reduceat on rows.
     for count in distinct(counts):
         same_size = np.flatnonzero(counts == count)
         for block in blocks(len(same_size), 4096 // int(count)):
             members = order[starts[same_size[block], None] + np.arange(count)]
             terms = rows[members] if weights is None else rows[members] * weights[members, None]
-            sums[same_size[block]] = terms.sum(axis=1, dtype=np.float64)
+            sums[same_size[block]] = terms.sum(axis=1, dtype=dtype)
     return names, counts, sums

@@ -49,7 +49,7 @@ class Split:
     def straddling(self, labels: Ints) -> float:
         """1 if each speaker's points fall on the two sides at random, and 0 if they never cross."""
         sizes, above = np.bincount(labels), np.bincount(labels, self.is_upper)
-        mixed = np.sum(above * (sizes - above) / sizes) / max(np.sum(sizes - 1), 1)
+        mixed = np.sum(above * (sizes - above) / sizes) / max(len(labels) - len(sizes), 1)
         return float(mixed / (self.share * (1 - self.share)))
 
     def penalty(self, model: Model, settings: Splitting) -> float:

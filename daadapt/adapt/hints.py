@@ -59,7 +59,7 @@ class Hints:
 
     def imposed_on(self, labels: Ints) -> Ints:
         """The clusters, changed as little as the hints allow."""
-        labels = labels.copy()
+        labels = labels.astype(np.intp)
         if len(grouped := np.flatnonzero(self.groups >= 0)):
             labels[grouped] = _commonest(self.groups[grouped], labels[grouped])
         if len(pinned := np.flatnonzero(self.speakers >= 0)):

@@ -75,9 +75,11 @@ class Pool:
         """The covariance around each cluster's mean, averaged over these labellings."""
 
         def of_one(labels: Ints) -> Floats:
-            _, sizes, sums = sum_by_label(self.points, labels)
+            _, sizes, sums = sum_by_label(self.points, labels, dtype=np.float32)
             sums /= np.sqrt(sizes)[:, None]
-            return (total_scatter - sums.T @ sums) / max(len(self) - len(sizes), 1)
+            parts = (sums[part].astype(np.float64) for part in blocks(len(sums), ROWS_PER_BLOCK))
+            between_scatter = sum(part.T @ part for part in parts)
+            return (total_scatter - between_scatter) / max(len(self) - len(sizes), 1)
 
         total_scatter = len(self) * self.cov
         mean: Floats = np.mean(list(parallel_map(of_one, labellings)), axis=0)

@@ -16,9 +16,15 @@ from daadapt.backend.normalisation import CohortStats, normalise_trials
 from daadapt.backend.preprocessing import with_length
 from daadapt.backend.scorer import score_blocks
 from daadapt.backend.sides import Side
-from daadapt.calibration import DegenerateFitError, Histogram, MixtureFit, fit_tied_gaussians
 from daadapt.calibration.held_out import HeldOut
-from daadapt.calibration.mixture import Mixture, require_speakers
+from daadapt.calibration.histogram import Histogram
+from daadapt.calibration.mixture import (
+    DegenerateFitError,
+    Mixture,
+    MixtureFit,
+    fit_tied_gaussians,
+    require_speakers,
+)
 from daadapt.calibration.origin import Origin, is_calibrated_on
 from daadapt.calibration.record import Extent
 from daadapt.calibration.square import (

@@ -42,8 +42,9 @@ class Scorer:
     def matrix(self, enrol: Side) -> Floats:
         u, q, kinds = self._enrol_factors(enrol)
         scores: Floats = u @ self._test_z.T
-        scores += q[:, None]
-        scores += self._test_q[kinds] if len(self._counts) > 1 else self._test_q
+        if q.any() or self._test_q.any():  # plain cosine has neither
+            scores += q[:, None]
+            scores += self._test_q[kinds] if len(self._counts) > 1 else self._test_q
         return scores
 
     def pairs(self, enrol: Side, enrol_rows: Ints, test_rows: Ints) -> Floats:

@@ -33,14 +33,14 @@ class Sweeps:
         self._z, self._psi, self._temperature = z, psi.astype(z.dtype), temperature
         # A cluster goes by its first member, which a small change of the input leaves as it is.
         _, self._names, self._own = np.unique(labels, return_index=True, return_inverse=True)
-        _, self._sizes, sums = sum_by_label(z, self._own)
-        self._sums = sums.astype(z.dtype)
+        _, self._sizes, self._sums = sum_by_label(z, self._own, dtype=z.dtype)
         self._known_terms: _Terms | None = None
 
         self._lists = self._own[:, None].astype(np.int32)
         searched = np.arange(len(z))
         if len(self._names) > effort.targets:  # spare those that are sure of a sizeable cluster
             lead = self._log_odds(searched)[:, 0] - self._alone_log_odds()
+            self._known_terms = None  # their memory is needed
             is_sure = lead > np.log(len(z)) + effort.sure_log_odds
             searched = searched[~is_sure | (self._sizes[self._own] < effort.sure_size)]
         rivals = np.full((len(z), effort.list_length), -1, np.int32)
@@ -53,7 +53,7 @@ class Sweeps:
     @property
     def labels(self) -> Ints:
         """Each vector's cluster, as the row of the member that it started with."""
-        return self._names[self._own]
+        return self._names[self._own].astype(np.int32)
 
     def sweep(self, movable: Ints, random: np.random.Generator, greedy: bool = False) -> None:
         """Redraws these rows or, if `greedy`, puts each in its likeliest cluster.
@@ -109,7 +109,7 @@ class Sweeps:
         terms, outside = _Terms.of(sums, sizes, psi, self._temperature), slice(len(sizes))
         usual = terms.quadratic @ np.square(z[:ROWS_PER_BLOCK]).mean(axis=0)
         offsets = terms.constant[outside] + usual[terms.kinds[outside]]
-        return best_matches(z[rows], terms.linear[outside], effort.list_length, effort, offsets)
+        return best_matches(z, terms.linear[outside], effort.list_length, effort, offsets, rows)
 
     def _move(self, rows: Ints, chosen: Ints) -> None:
         moves = chosen != self._own[rows]

@@ -49,8 +49,8 @@ class Merger:
 
     def merged(self, labels: Ints, rivals: Ints) -> Ints:
         """`rivals` has, for each point, rows whose clusters may be its speaker's too, or -1."""
-        names, sizes, sums = sum_by_label(self._points, labels, self._scales)
-        sums = sums.astype(self._points.dtype) @ self._whitener  # of whitened unit vectors
+        names, sizes, sums = sum_by_label(self._points, labels, self._scales, self._points.dtype)
+        sums = sums @ self._whitener  # of whitened unit vectors
         labels = np.searchsorted(names, labels)
         rows, columns = np.nonzero(rivals >= 0)
         pairs = np.stack([labels[rows], labels[rivals[rows, columns]]])

@@ -40,23 +40,34 @@ class Effort:
 
 
 def best_matches(
-    queries: Floats, targets: Floats, count: int, effort: Effort, offsets: Floats | None = None
+    queries: Floats,
+    targets: Floats,
+    count: int,
+    effort: Effort,
+    offsets: Floats | None = None,
+    rows: Ints | None = None,
 ) -> Ints:
-    """For each query, the targets with the highest query . target + offset, or else -1."""
+    """For each query in `rows`, the targets with the highest query . target + offset, or -1."""
+    chosen, dim = np.arange(len(queries)) if rows is None else rows, queries.shape[1]
     if offsets is not None:  # one more dimension adds them within the product
-        queries = np.column_stack([queries, np.ones(len(queries), queries.dtype)])
         targets = np.column_stack([targets, offsets])
-    if len(targets) <= effort.targets or not len(queries):
-        return _among_all(queries, targets, count)
-    cells = _Cells.of(targets, slice(None if offsets is None else -1), effort)
-    probes = max(FEWEST_PROBES, effort.targets * len(cells.centres) // len(targets))
-    found = []
-    with progress("searching", len(queries)) as advance:
-        parts = blocks(len(queries), min(QUERIES_PER_BLOCK, len(queries) // 2 + 1))
-        for part in parallel_map(lambda rows: cells.search(queries[rows], count, probes), parts):
-            found.append(part)
-            advance(len(part))
-    return np.concatenate(found)
+    cells = _Cells.of(targets, dim, effort) if len(targets) > effort.targets else None
+
+    def search(block: slice) -> Ints:
+        part = np.ones((block.stop - block.start, targets.shape[1]), targets.dtype)
+        part[:, :dim] = queries[chosen[block]]
+        if cells is None:
+            return _among_all(part, targets, count)
+        probes = max(FEWEST_PROBES, effort.targets * len(cells.centres) // len(targets))
+        return cells.search(part, count, probes)
+
+    found = np.empty((len(chosen), count), np.int32)
+    parts = list(blocks(len(chosen), min(QUERIES_PER_BLOCK, len(chosen) // 4 + 1)))
+    with progress("searching", len(chosen)) as advance:
+        for block, best in zip(parts, parallel_map(search, parts), strict=True):
+            found[block] = best
+            advance(len(best))
+    return found
 
 
 def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
@@ -74,22 +85,22 @@ def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class _Cells:
-    """Targets grouped by their direction in some of the dimensions, by spherical k-means."""
+    """Targets grouped by their direction in the first dimensions, by spherical k-means."""
 
     centres: Floats
     members: Sequence[Ints]
     targets: Sequence[Floats]
 
     @classmethod
-    def of(cls, targets: Floats, dimensions: slice, effort: Effort) -> Self:
+    def of(cls, targets: Floats, dim: int, effort: Effort) -> Self:
         count = min(MOST_CELLS, len(targets) // effort.cell_size)
-        sample = targets[:: max(1, len(targets) // (count * SAMPLE_A_CELL)), dimensions]
+        sample = targets[:: max(1, len(targets) // (count * SAMPLE_A_CELL)), :dim]
         sample = with_length(sample)
         centres = sample[:: len(sample) // count]
         for _ in range(CELL_PASSES):
             sums = sum_by_label(sample, _among_all(sample, centres, 1)[:, 0])[2]
             centres = with_length(sums).astype(targets.dtype)
-        nearest = _among_all(targets[:, dimensions], centres, 1)[:, 0]
+        nearest = _among_all(targets[:, :dim], centres, 1)[:, 0]
         used, sizes = np.unique(nearest, return_counts=True)
         members = np.split(np.argsort(nearest, kind="stable"), np.cumsum(sizes)[:-1])
         return cls(centres[used], members, [targets[rows] for rows in members])

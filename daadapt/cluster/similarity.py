@@ -27,7 +27,7 @@ def model_for(model: Model, vectors: Floats) -> Model:
     The mean of a few speakers is mostly their voices, and moving to it spoils a calibration.
     """
     if is_adapted(model) and model.pool:
-        model.pool.check(vectors)
+        model.check_like_pool(vectors)
         return model
     return model if model.is_cosine else model.recentred(vectors)
 

@@ -3,10 +3,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
+from daadapt.calibration.held_out import HeldOut
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.logistic import Newton, fit_logistic
 from daadapt.calibration.mixture import DegenerateFitError, fit_tied_gaussians
-from daadapt.calibration.held_out import HeldOut
 from daadapt.errors import DaadaptError
 
 
