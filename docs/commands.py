@@ -1,13 +1,35 @@
-"""Prints docs/commands.md, which is the help of every verb."""
+"""Prints docs/commands.md: the help of every verb, with the options that many share listed once."""
 
 import click
 
 from daadapt.cli.main import main
 
+SHARED = ("--columns", "--allow-scp-commands", "--config", "--verbose", "--print-args", "--help")
+
+
+def section(title: str, text: str) -> str:
+    return f"\n## {title}\n\n```text\n{text.rstrip()}\n```"
+
+
 root = click.Context(main, info_name="daadapt", terminal_width=100)
-print("# Commands\n\nEach verb's `--help`. `make docs` writes this page.")
+print("# Commands\n\nEach verb's `--help`, less the [shared options](#shared-options).")
+shared: dict[str, tuple[str, str]] = {}
 for name in main.list_commands(root):
     verb = main.get_command(root, name)
     assert verb is not None
     context = click.Context(verb, root, name, show_default=True)
-    print(f"\n## {name}\n\n```text\n{verb.get_help(context)}\n```")
+    options = [one for one in verb.get_params(context) if isinstance(one, click.Option)]
+    records = {one.opts[0]: record for one in options if (record := one.get_help_record(context))}
+    shared |= {flag: records.pop(flag) for flag in SHARED if flag in records}
+    page = context.make_formatter()
+    verb.format_usage(context, page)
+    verb.format_help_text(context, page)
+    with page.section("Options"):
+        page.write_dl(list(records.values()))
+    print(section(name, page.getvalue()))
+
+page = root.make_formatter()
+page.write_dl([shared[name] for name in SHARED])
+print(section("Shared options", page.getvalue()))
+print("\n`--columns` is for the verbs that read trials, keys or scores.")
+print("`simulate` reads no vectors, and so has no `--allow-scp-commands`.")
