@@ -17,6 +17,19 @@ def value_order(*arrays: Floats) -> Ints:
     return np.argsort(keys, kind="stable")[random.permutation(len(keys))]
 
 
+def steady_order(vectors: Floats) -> Ints:
+    """A pseudo-random order that rounding the vectors, as a text archive does, seldom changes.
+
+    The place of a vector comes from its cell in a coarse grid, and it is seldom near a border.
+    """
+    random = np.random.default_rng(0)
+    keys = np.array([_keys((vectors,), random) for _ in range(3)])
+    step = 2.0 ** np.floor(np.log2(keys.std(axis=1).mean() / 16 + np.finfo(np.float32).tiny))
+    cells = np.floor(keys / step + random.random())
+    places = np.einsum("i,ij->j", random.random(len(keys)), cells) % 1
+    return np.lexsort((keys[0], places))
+
+
 def _keys(arrays: tuple[Floats, ...], random: np.random.Generator) -> Floats:
     keys = np.zeros(len(arrays[0]))
     for array in arrays:

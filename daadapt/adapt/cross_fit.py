@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.adapt.estimate import Fit
-from daadapt.adapt.pool import Pool, numbered, places_in_clusters
+from daadapt.adapt.pool import Pool, dealt, numbered, places_in_clusters
 from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import Settings
 from daadapt.adapt.speakers import Speakers
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Floats, Ints, distinct
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
 from daadapt.calibration.held_out import HeldOut
@@ -29,21 +29,22 @@ def calibrated(
     """
     labels, settings = sample.draws[-1], all_settings.cross_fitting
     is_scored = places_in_clusters(labels) < settings.vectors_a_speaker
-    folds = min(settings.folds, max(1, (int(labels.max()) + 1) // 2))
-    # The folds of a large pool are small parts of it.
-    stride = max(folds, int(np.count_nonzero(is_scored)) // settings.vectors_a_fold)
+    # The folds of a large pool are small parts of it; those of a few speakers need three each.
+    hands = max(settings.folds, int(np.count_nonzero(is_scored)) // settings.vectors_a_fold)
+    fold_of = dealt(labels, max(1, min(hands, (int(labels.max()) + 1) // 3)))
+    folds = distinct(fold_of)[: settings.folds]
     within_cov = pool.within_cov([labels])
 
     def held_out_scores(fold: int) -> tuple[Floats, Ints]:
-        inside, model = labels % stride == fold, fit.model
-        if fit.blend.weight and folds > 1:
+        inside, model = fold_of == fold, fit.model
+        if fit.blend.weight and len(folds) > 1:
             others = _covariances_without(pool, within_cov, labels, np.flatnonzero(inside))
             model = replace(model, plda=fit.blend(*others, sample.labels))
         rows = np.flatnonzero(inside & is_scored)[: 2 * settings.vectors_a_fold]
         factors = plda_factors(model, sample.vectors[sample.rows[rows]], np.float32)
         return factors.scores(factors), numbered(labels[rows])
 
-    held_out = HeldOut.of(parallel_map(held_out_scores, range(folds)), are_clusters=True)
+    held_out = HeldOut.of(parallel_map(held_out_scores, folds), are_clusters=True)
     calibration = held_out.calibration()
     is_too_good = speakers.may_be_recordings(held_out.cllr(calibration), all_settings.starting)
     if is_too_good or not speakers.are_clear:

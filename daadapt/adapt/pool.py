@@ -91,6 +91,15 @@ def numbered(labels: Ints) -> Ints:
     return np.unique(labels, return_inverse=True)[1]
 
 
+def dealt(labels: Ints, hands: int) -> Ints:
+    """A number below `hands` for each row, the same within a cluster.
+
+    It comes from the cluster's first row, so a change in one cluster moves no other.
+    """
+    _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts[numbers] % hands
+
+
 def places_in_clusters(labels: Ints) -> Ints:
     """How many earlier rows have the same label."""
     order = np.argsort(labels, kind="stable")

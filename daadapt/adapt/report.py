@@ -19,6 +19,7 @@ def report(
     vectors, recordings = len(speakers.utterances.of_input), len(speakers.utterances)
     clusters = int(speakers.found.labels.max()) + 1
     alpha, shrinkage = fit.blend.alpha(sample.labels), fit.blend.shrinkage(sample.labels)
+    items = "recordings" if recordings < vectors else "vectors"
     lines: list[str] = []
 
     def say(line: str, level: int = logging.INFO) -> None:
@@ -26,12 +27,12 @@ def report(
         log.log(level, "%s", line)
 
     if recordings < vectors:
-        say(f"The {vectors} vectors are segments or copies of {recordings} recordings.")
+        say(f"The {vectors} vectors form {recordings} tight groups, each taken as one recording.")
     if speakers.trust:
         say(f"Found {clusters} pseudo-speakers among {vectors} vectors.")
     else:
         say(
-            f"These {vectors} vectors do not support clustering (too few, or speakers do not "
+            f"These {recordings} {items} do not support clustering (too few, or speakers do not "
             "clearly recur), so only the mean is adapted.",
             logging.WARNING,
         )

@@ -1,11 +1,12 @@
 """The part of a pool that stands for its domain."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from daadapt.adapt.pool import effective_speakers, numbered, places_in_clusters
+from daadapt.adapt.pool import dealt, effective_speakers, numbered, places_in_clusters
 from daadapt.adapt.settings import Settings
 from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Floats, Ints
@@ -31,7 +32,7 @@ class Sample:
         typical = np.median(sizes[sizes > 1]) if sizes.max() > 1 else 1
         times_typical, share = settings.weighing.largest_speaker
         is_kept = places_in_clusters(labels) < max(times_typical * typical, share * len(labels))
-        is_kept &= labels % np.ceil(is_kept.sum() / settings.weighing.most_vectors) == 0
+        is_kept &= dealt(labels, math.ceil(is_kept.sum() / settings.weighing.most_vectors)) == 0
         kept = np.flatnonzero(is_kept)
         labels = numbered(labels[kept])
         # A few unclear clusters are broad groups, such as genders, which leave the mean well known.

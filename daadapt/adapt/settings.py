@@ -39,8 +39,8 @@ class Starting:
 
 @dataclass(frozen=True)
 class Refining:
-    temperature: float = 1.5  # * real vectors are not Gaussian, so PLDA's odds are too sure
-    confidence_temperature: float = 4  # * and surer still of clusters that were fitted to them
+    temperature: float = 1.6  # * real vectors are not Gaussian, so PLDA's odds are too sure
+    confidence_temperature: float = 6  # * and surer still of clusters that were fitted to them
     sweeps: int = 4  # a round; twice as many change the EER by less than the draws do
     greedy_sweeps: int = 3
     most_rounds: int = 8
@@ -74,10 +74,10 @@ class Weighing:
 class Blending:
     """Priors are worth a number of speakers a dimension."""
 
-    model_speakers: float = 0.2  # * the old model's worth
-    isotropic_speakers: float = 2  # * the worth of a multiple of I
+    model_speakers: float = 0.15  # * the old model's worth
+    isotropic_speakers: float = 2.5  # * the worth of a multiple of I
     shrinkage_gain: float = 1.4  # * pseudo-labels need more shrinkage than training's true ones
-    least_shrinkage: float = 0.08  # *
+    least_shrinkage: float = 0.05  # *
     textbook_shrinkage: float = 0.3  # from cosine, the two modes tie on real speech above it
     full_speaker: float = 10  # a cluster of this size counts as a whole speaker
     strong_nuisance: float = 7  # * times the mean within-speaker variance

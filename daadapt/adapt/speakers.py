@@ -67,14 +67,16 @@ def _start_above_recordings(
 ) -> Start:
     """Clusters that are too tight for speakers are recordings: their means are clustered again."""
     starting = settings.starting
-    too_tight = starting.copy_looseness if model.is_isotropic else starting.recording_looseness
     start = Start.of(model, utterances, settings, random)
     for _ in range(starting.most_levels):
         looseness = start.looseness(start.labels)
         if start.gap <= starting.chance_gap or looseness > starting.suspect_looseness:
             break
         above = Start.of(model, start.utterances.averaged(start.labels), settings, random)
-        if looseness > too_tight and above.gap < starting.clear_gap:
+        # Without a model, nothing says that speakers cannot be this tight.
+        are_too_tight = looseness < starting.recording_looseness and not model.is_isotropic
+        are_copies = looseness < starting.copy_looseness and above.gap > starting.trusted_gap
+        if not (are_too_tight or are_copies or above.gap > starting.clear_gap):
             break
         start = above
     return start

@@ -7,7 +7,7 @@ import numpy as np
 
 from daadapt.adapt.hints import Hints
 from daadapt.arrays import Floats, Ints, sum_by_label
-from daadapt.order import value_keys, value_order
+from daadapt.order import steady_order, value_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Utterances:
     @classmethod
     def of(cls, vectors: Floats, hints: Hints) -> Self:
         """Every vector, with exact copies joined."""
-        order = value_order(vectors)
+        order = steady_order(vectors)
         every = cls(vectors, order, np.argsort(order), hints[order])
         keys, copies = np.unique(value_keys(vectors), return_inverse=True)
         return every if len(keys) == len(vectors) else every.averaged(copies[order])
@@ -39,6 +39,6 @@ class Utterances:
         recordings = self.hints.kept_apart(recordings)
         _, sizes, sums = sum_by_label(self.vectors, recordings[np.argsort(self.rows)])
         means = (sums / sizes[:, None]).astype(self.vectors.dtype)
-        order = value_order(means)
+        order = steady_order(means)
         of_input = np.argsort(order)[recordings[self.of_input]]
         return type(self)(means, order, of_input, self.hints.of_recordings(recordings)[order])

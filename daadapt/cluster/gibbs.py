@@ -18,6 +18,7 @@ from daadapt.threads import parallel_map
 # Vectors move a share at a time: if all moved at once, pairs would swap places for ever.
 BATCHES = 4
 LOG_ODDS_WORTH_A_DRAW = -12  # against the likeliest cluster
+LOG_ODDS_WORTH_A_DOUBT = -30  # more, for `posteriors` at a high temperature
 # Times the mean size. Without a limit, noisy vectors gather in a few giant clusters.
 LARGEST_PRIOR = 2
 RIVALS = 2
@@ -42,6 +43,7 @@ class Sweeps:
             lead = self._log_odds(searched)[:, 0] - self._alone_log_odds()
             self._known_terms = None  # their memory is needed
             is_sure = lead > np.log(len(z)) + effort.sure_log_odds
+            is_sure[self._names] = False  # every cluster needs rivals, to merge with
             searched = searched[~is_sure | (self._sizes[self._own] < effort.sure_size)]
         rivals = np.full((len(z), effort.list_length), -1, np.int32)
         rivals[searched] = self._search(searched, effort)
@@ -64,12 +66,13 @@ class Sweeps:
         noise = random.gumbel(size=NOISE_VALUES).astype(np.float32) * (not greedy)
         by_vector, by_name = random.integers(NOISE_VALUES, size=(2, len(self._z)), dtype=np.int32)
         batch_of = random.integers(BATCHES, size=len(self._z))
+        least_log_odds = LOG_ODDS_WORTH_A_DOUBT if greedy else LOG_ODDS_WORTH_A_DRAW
         undecided = movable[(self._lists[movable] >= 0).sum(axis=1) > 1]
         for batch in range(BATCHES):
             rows = undecided[batch_of[undecided] == batch]
             odds, lists = self._log_odds(rows), self._lists[rows]
             # A list is cut down once, to the clusters that are worth a draw.
-            unlikely = odds < odds.max(axis=1, keepdims=True) + LOG_ODDS_WORTH_A_DRAW
+            unlikely = odds < odds.max(axis=1, keepdims=True) + least_log_odds
             odds += noise[by_vector[rows, None] ^ by_name[self._names][lists]]
             chosen = lists[np.arange(len(rows)), odds.argmax(axis=1)]
             self._lists[rows] = np.where(unlikely & (lists != chosen[:, None]), -1, lists)

@@ -24,6 +24,7 @@ class Effort:
     """Where `adapt` trades accuracy for time. A pool within these sizes is searched exactly."""
 
     most_linked: int = 5000  # vectors for Ward's linkage; more start from their first neighbours
+    unlinked: float = 0.3  # the share whose first neighbour is least near; they start alone
     region: int = 3000  # vectors of such a pool in which the gap is measured
     targets: int = 2048  # that a query tries, in cells of about `cell_size`
     cell_size: int = 128
@@ -78,7 +79,9 @@ def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
     cosines = np.concatenate([np.vecdot(units[part], units[nearest[part]]) for part in parts])
     # Only joining a neighbour whose own neighbour is as near leaves no cycles.
     ranks = np.argsort(np.argsort(cosines, kind="stable"))
-    joins = np.flatnonzero((nearest >= 0) & (ranks[nearest] > ranks))
+    joins = np.flatnonzero(
+        (nearest >= 0) & (ranks[nearest] > ranks) & (ranks > effort.unlinked * len(ranks))
+    )
     names = cluster_names(len(units), np.column_stack([nearest[joins], joins]))
     return np.unique(names, return_inverse=True)[1]
 
