@@ -18,6 +18,7 @@ from daadapt.inputs import Names, as_integers, as_labels, as_vectors
 
 if TYPE_CHECKING:
     from daadapt.adapt.result import Adaptation
+    from daadapt.adapt.thinning import Thinned
     from daadapt.io.streams.files import Name
 
 
@@ -66,12 +67,12 @@ class Backend:
         """From a false-accept rate to the score at which to accept. Empty if none were learned."""
         return dict(self.model.thresholds)
 
-    def adapt(self, pool: ArrayLike, method: str | None = None, **options: Any) -> Self:
+    def adapt(self, pool: "ArrayLike | Thinned", method: str | None = None, **options: Any) -> Self:
         """The back end adapted to the pool's domain. The options are `daadapt adapt`'s."""
         return type(self)(self.adaptation(pool, method, **options).model)
 
     def adaptation(
-        self, pool: ArrayLike, method: str | None = None, **options: Any
+        self, pool: "ArrayLike | Thinned", method: str | None = None, **options: Any
     ) -> "Adaptation":
         """As `adapt`, but the result also has the pool's pseudo-speakers and a report."""
         from daadapt.adapt.methods import adapt_by

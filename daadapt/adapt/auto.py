@@ -1,5 +1,6 @@
 """Adaptation without labels or settings. docs/adaptation.md explains and measures each stage."""
 
+import logging
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,11 +16,14 @@ from daadapt.adapt.result import Adaptation
 from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import DEFAULT_SETTINGS, Settings
 from daadapt.adapt.speakers import find_speakers
+from daadapt.adapt.thinning import Thinned
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model
 from daadapt.backend.pool_record import PoolRecord
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
+
+log = logging.getLogger(__name__)
 
 MOST_LENGTH_RATIO = 3  # new domains changed the length by a factor of 1.5 at most
 
@@ -31,14 +35,19 @@ def adapt(model: Model, vectors: ArrayLike, settings: Settings = DEFAULT_SETTING
 
 def adaptation(
     model: Model,
-    vectors: Floats,
+    pool: Floats | Thinned,
     hints: Hints | None = None,
     settings: Settings = DEFAULT_SETTINGS,
     seed: int = 0,
 ) -> Adaptation:
+    vectors = pool.vectors if isinstance(pool, Thinned) else pool
     prior = _starting_point(model, vectors)
     random = np.random.default_rng(seed)
     speakers = find_speakers(prior, vectors, hints or Hints.of(len(vectors)), settings, random)
+    if isinstance(pool, Thinned):
+        log.info("clustered %d of the %d vectors", len(vectors), pool.count)
+        speakers = pool.mirrored(speakers)
+        vectors = speakers.utterances.vectors
     sample = Sample.of(speakers, settings)
     recentred = recentre(prior, sample, settings.weighing)
     fit = fit_covariances(recentred, sample, settings)
@@ -54,13 +63,11 @@ def adaptation(
         record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
         adapted = replace(adapted, pool=record)
 
-    of_input = speakers.utterances.of_input
-    return Adaptation.of(
-        adapted,
-        report(speakers, sample, recentred, fit, adapted),
-        speakers.found.labels[of_input],
-        speakers.found.confidence[of_input],
-    )
+    summary = report(speakers, sample, recentred, fit, adapted)
+    if isinstance(pool, Thinned):
+        return Adaptation.of(adapted, summary)
+    found, of_input = speakers.found, speakers.utterances.of_input
+    return Adaptation.of(adapted, summary, found.labels[of_input], found.confidence[of_input])
 
 
 def _starting_point(model: Model, vectors: Floats) -> Model:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,9 @@ from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_labels, as_vectors
 
+if TYPE_CHECKING:
+    from daadapt.adapt.thinning import Thinned
+
 COVARIANCE_METHODS: dict[str, Any] = {
     "aplda": covariance.aplda,
     "coral": covariance.coral,
@@ -30,13 +33,21 @@ COVARIANCE_METHODS: dict[str, Any] = {
 }
 
 
-def adapt_by(model: Model, pool: ArrayLike, method: str | None = None, **given: Any) -> Adaptation:
+def adapt_by(
+    model: Model, pool: "ArrayLike | Thinned", method: str | None = None, **given: Any
+) -> Adaptation:
     """Adapts as `daadapt adapt` does with these options. An option that is None is not given."""
     given = {name: value for name, value in given.items() if value is not None}
     if fault := fault_in(method, given):
         raise DaadaptError(fault)
-    vectors = as_vectors(pool, "the pool")
     implied = implied_method(given)
+    if (method or implied) == "auto" and given.keys() <= {"seed"}:
+        from daadapt.adapt.auto import adaptation
+        from daadapt.adapt.thinning import Thinned
+
+        whole_or_part = pool if isinstance(pool, Thinned) else as_vectors(pool, "the pool")
+        return adaptation(model, whole_or_part, **given)
+    vectors = as_vectors(cast(ArrayLike, pool), "the pool")
     labels, groups, domains = (
         as_labels(given.pop(name), len(vectors), name) if name in given else None
         for name in ("labels", "same_speaker", "domains")

@@ -108,6 +108,15 @@ class CrossFitting:
 
 
 @dataclass(frozen=True)
+class Thinning:
+    """A streamed pool of more than `most_vectors` is cut down to at most about `part_size`."""
+
+    most_vectors: int = 1_000_000
+    part_size: int = 700_000
+    sample_size: int = 50_000
+
+
+@dataclass(frozen=True)
 class Settings:
     starting: Starting = field(default_factory=Starting)
     refining: Refining = field(default_factory=Refining)
@@ -116,6 +125,7 @@ class Settings:
     blending: Blending = field(default_factory=Blending)
     splitting: Splitting = field(default_factory=Splitting)
     cross_fitting: CrossFitting = field(default_factory=CrossFitting)
+    thinning: Thinning = field(default_factory=Thinning)
     effort: Effort = field(default_factory=Effort)
 
 

@@ -144,13 +144,13 @@ def command(
 
     from daadapt import Backend
     from daadapt.errors import blaming
-    from daadapt.io.labels import groups_for, labels_for, read_labels, write_values
+    from daadapt.io.labels import write_values
     from daadapt.io.model_calibrations import write_model_calibration
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.pools import read_pool
     from daadapt.io.pseudo_labels import write_pseudo_labels
-    from daadapt.io.streams.specifiers import parse_source, plain_target, sources_name, table_target
-    from daadapt.io.vectors import read_vectors
+    from daadapt.io.streams.specifiers import plain_target, sources_name, table_target
 
     labels, confidence, calibration = (extras[name] for name in EXTRA_OUTPUTS)
     check_outputs(
@@ -164,23 +164,16 @@ def command(
         reject("binary", "write_calibration", because=f"to {model}, which is not a Kaldi model")
     elif binary is not None:
         model_format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
-    data = read_vectors(vectors, dim=back_end.input_dim)
-    speaker_of = {}
-    if name := options.get("labels"):
-        table = parse_source(name).kept()
-        options["labels"] = labels_for(table, data.ids)
-        speaker_of = read_labels(table, data.ids) if labels else {}
-    for option in "same_speaker", "domains":
-        if name := options.get(option):
-            options[option] = groups_for(name, data.ids, any_case=option == "domains")[0]
+    may_thin = chosen == "auto" and not (labels or confidence)
+    data = read_pool(vectors, back_end, options, may_thin)
 
     with blaming(f"cannot adapt to {sources_name(vectors)}"):
-        result = Backend(back_end).adaptation(data.values, method, **options)
+        result = Backend(back_end).adaptation(data.vectors, method, **data.options)
     if calibration:
         write_model_calibration(calibration, result.model)
     if labels and result.labels is not None:
         is_kept = result.is_reliable(*(extras[name] for name in LABEL_FILTERS))
-        write_pseudo_labels(labels, data.ids, result.labels, is_kept, speaker_of)
+        write_pseudo_labels(labels, data.ids, result.labels, is_kept, data.speaker_of)
     if confidence and result.confidence is not None:
         write_values(confidence, data.ids, result.confidence)
     write_model(adapted, result.model, model_format)

@@ -1,13 +1,20 @@
+"""The default `adapt` on simulated pools, tidy and not."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import adjusted_rand_score
 
-from daadapt.adapt.auto import adapt
-from daadapt.adapt.interpolation import adapt_with_labels
+from daadapt import Backend, DaadaptError
+from daadapt.adapt.auto import adaptation
+from daadapt.adapt.settings import Settings, Thinning
+from daadapt.adapt.thinning import thinned
 from daadapt.backend.model import Model
+from daadapt.calibration.logistic import fit_logistic
+from daadapt.cluster.search import Effort
 from daadapt.evaluation.detection import Roc
-from daadapt.plda.scoring import score_trials
-from daadapt.plda.training import train_model
 from daadapt.simulate import Sizes, simulate
 from tests.synthetic import draw, random_plda
 
@@ -18,102 +25,242 @@ def corpus():
 
 
 @pytest.fixture(scope="module")
-def model(corpus):
-    return train_model(corpus.out_domain.vectors(), corpus.out_domain.labels)
-
-
-def eer(model, corpus):
-    vectors = corpus.evaluation.vectors()
-    scores = score_trials(model, vectors, vectors, corpus.enrol, corpus.test)
-    return Roc.from_scores(scores, corpus.is_target).eer
-
-
-def test_it_gains_nearly_as_much_as_true_labels_do(corpus, model):
-    vectors = corpus.in_domain.vectors()
-    before, best = (
-        eer(one, corpus)
-        for one in (model, adapt_with_labels(model, vectors, corpus.in_domain.labels))
-    )
-    adapted = adapt(model, vectors)
-    assert before - eer(adapted, corpus) > 0.85 * (before - best) > 0.02
-    speakers = corpus.in_domain.labels.max() + 1
-    assert 0.7 < adapted.notes["adaptation"]["clusters"] / speakers < 1.4
-
-
-def test_input_order_changes_nothing(corpus, model, rng):
-    vectors = corpus.in_domain.vectors()[:1200]
-    first, second = adapt(model, vectors), adapt(model, rng.permutation(vectors))
-    assert first.notes["adaptation"]["alpha"] > 0
-    assert_array_equal(first.plda.transform, second.plda.transform)
-
-
-def awkward_set(kind, part, rng):
+def domain(corpus):
+    """The new domain's speakers, in three sets: to train on, to adapt to, and to test on."""
+    part = simulate(Sizes().scaled(0.15), dim=60, seed=3).in_domain
     vectors, labels = part.vectors(), part.labels
-    if kind == "one utterance a speaker":
-        return vectors[np.unique(labels, return_index=True)[1]]
-    if kind == "20 speakers":
-        return vectors[np.isin(labels, rng.choice(labels.max(), 20, replace=False))]
-    some = vectors[labels % 4 == 0]
-    if kind == "duplicates":
-        return some.repeat(rng.integers(1, 9, len(some)), axis=0)
-    if kind == "near duplicates":
-        return some.repeat(4, axis=0) + 0.05 * rng.normal(size=(4 * len(some), some.shape[1]))
-    means = np.array([vectors[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
-    noise = rng.permutation(vectors - means[labels])[: len(some)]
-    return np.vstack([some, means[np.bincount(labels).argmax()] + noise])
+    sets = np.digitize(labels, [260, 430])
+    return [
+        (vectors[sets == one], np.unique(labels[sets == one], return_inverse=True)[1])
+        for one in range(3)
+    ]
 
 
-@pytest.mark.parametrize("mismatch", [True, False])
-@pytest.mark.parametrize(
-    "kind",
-    ["one utterance a speaker", "20 speakers", "duplicates", "near duplicates", "one owns half"],
-)
-def test_an_awkward_set_does_no_harm(corpus, model, rng, kind, mismatch):
-    if not mismatch:
-        other_speakers = simulate(Sizes().scaled(0.15), dim=60, seed=3).in_domain
-        model = train_model(other_speakers.vectors(), other_speakers.labels)
-    adapted = adapt(model, awkward_set(kind, corpus.in_domain, rng))
-    assert eer(adapted, corpus) < 1.03 * eer(model, corpus)
-    notes = adapted.notes["adaptation"]
-    assert (notes["copies"] > 500) == ("duplicates" in kind)
-    assert (notes["crowded"] > 500) == (kind == "one owns half")
+@pytest.fixture(scope="module")
+def old(corpus):
+    return Backend.train(corpus.out_domain.vectors(), corpus.out_domain.labels)
 
 
-def test_without_recurring_speakers_it_does_less_and_says_so(rng, caplog):
-    old = random_plda(rng, 40)
-    vectors, _ = draw(rng, random_plda(rng, 40), [1] * 1000)
-    adapted = adapt(Model(old), vectors)
-    assert "do not support clustering" in caplog.text
-    assert_array_equal(adapted.plda.transform, old.transform)
-    assert np.abs(adapted.plda.mean - vectors.mean(axis=0)).max() < 0.1
+@pytest.fixture(scope="module")
+def fitting(domain):
+    return Backend.train(*domain[0])
 
 
-@pytest.mark.parametrize("size", [1, 2, 39, 41])
-@pytest.mark.parametrize("identical", [True, False])
-@pytest.mark.parametrize("dim", [1, 2, 30])
-def test_tiny_sets_give_a_usable_model(rng, size, identical, dim):
-    model = Model(random_plda(rng, dim))
-    vectors = rng.normal(size=(1 if identical else size, dim)).repeat(size if identical else 1, 0)
-    adapted = adapt(model, vectors).plda
-    assert np.isfinite(adapted.mean).all()
-    assert np.linalg.eigvalsh(adapted.within_cov).min() > 0
+@pytest.fixture(scope="module")
+def pool(domain):
+    return domain[0]
+
+
+@pytest.fixture(scope="module")
+def adapted(old, pool):
+    return old.adaptation(pool[0])
+
+
+def pairs(back_end, vectors, labels):
+    is_pair = np.tri(len(labels), k=-1, dtype=bool)
+    return back_end.score(vectors, vectors)[is_pair], (labels[:, None] == labels)[is_pair]
+
+
+@pytest.fixture(scope="module")
+def eer(domain):
+    return lambda back_end: Roc.from_scores(*pairs(back_end, *domain[2])).eer
+
+
+def test_it_gains_nearly_as_much_as_true_labels_do(old, pool, adapted, eer):
+    before, best = eer(old), eer(old.adapt(pool[0], labels=pool[1]))
+    assert before - eer(Backend(adapted.model)) > 0.85 * (before - best) > 0.02
+    assert adjusted_rand_score(pool[1], adapted.labels) > 0.7
+
+
+def test_cosine_needs_no_model(pool, eer):
+    centred = Backend.cosine().adapt(pool[0], "mean")
+    assert eer(Backend.cosine().adapt(pool[0])) < 0.5 * eer(centred)
+
+
+def test_sure_labels_are_more_often_right(pool, adapted):
+    table = np.zeros((adapted.labels.max() + 1, pool[1].max() + 1))
+    np.add.at(table, (adapted.labels, pool[1]), 1)
+    is_right = table.argmax(axis=1)[adapted.labels] == pool[1]
+    is_sure = adapted.is_reliable(np.quantile(adapted.confidence, 0.2))
+    assert is_right[is_sure].mean() > is_right.mean() + 0.03
+
+
+@pytest.mark.parametrize("start", ["model", "cosine", "trained"])
+def test_scores_are_calibrated_and_thresholds_hold(start, adapted, fitting, pool, domain):
+    back_end = fitting if start == "trained" else Backend(adapted.model)
+    if start == "cosine":
+        back_end = Backend.cosine().adapt(pool[0])
+    scores, is_target = pairs(back_end, *domain[2])
+
+    def cllr(llrs):
+        return np.logaddexp(0, -llrs[is_target]).mean() + np.logaddexp(0, llrs[~is_target]).mean()
+
+    assert cllr(scores) < 1.2 * cllr(fit_logistic(scores, is_target)(scores))
+    assert 0.005 < np.mean(scores[~is_target] >= back_end.thresholds[0.01]) < 0.015
+    assert np.mean(scores[~is_target] >= back_end.thresholds[0.001]) < 0.002
+
+
+def test_neither_order_nor_rounding_changes_the_result(old, pool, adapted, rng):
+    vectors, order = pool[0], rng.permutation(len(pool[0]))
+    shuffled = old.adaptation(vectors[order])
+    assert_array_equal(shuffled.model.plda.transform, adapted.model.plda.transform)
+    assert_array_equal(shuffled.labels, adapted.labels[order])
+    rounded = old.adapt(np.char.mod("%.7g", vectors).astype(np.float32))
+    some = vectors[:100]
+    assert_allclose(rounded.score(some, some), Backend(adapted.model).score(some, some), atol=0.05)
+
+
+def untidy(kind, vectors, labels, foreign, rng):
+    means = np.array([vectors[labels == one].mean(axis=0) for one in range(labels.max() + 1)])
+    within_cov = np.cov((vectors - means[labels]).T)
+
+    def noise(count):
+        return rng.multivariate_normal(np.zeros(len(within_cov)), within_cov, count)
+
+    def each(count):
+        return np.concatenate([vectors[labels == one][:count] for one in range(len(means))])
+
+    if kind.endswith("speakers"):
+        count = int(kind.split()[0])
+        return rng.permutation(means)[:count].repeat(40, axis=0) + noise(40 * count)
+    if kind == "one utterance each":
+        return each(1)
+    if kind == "copies":
+        return each(5).repeat(rng.integers(1, 6, len(each(5))), axis=0)
+    if kind == "segments":
+        return each(3).repeat(8, axis=0) + 0.6 * noise(8 * len(each(3)))
+    if kind == "one owns half":
+        return np.vstack([each(5), means[0] + noise(len(each(5)))])
+    if kind == "half foreign":
+        return np.vstack([vectors, foreign[: len(vectors)]])
+    assert kind == "one gender"
+    along = (means - means.mean(axis=0)) @ np.linalg.eigh(np.cov(means.T))[1][:, -1]
+    return vectors[(along > 0)[labels]]
+
+
+UNTIDY = ["one utterance each", "copies", "segments", "one owns half", "half foreign", "one gender"]
+
+
+@pytest.mark.parametrize("kind", [*(f"{count} speakers" for count in (1, 2, 4, 9)), *UNTIDY])
+def test_an_untidy_pool_does_not_harm_a_model_that_fits(kind, fitting, domain, corpus, eer, rng):
+    foreign = corpus.out_domain.vectors()[np.argsort(corpus.out_domain.labels)]
+    draws = 3 if kind.endswith("speakers") else 1
+    after = [eer(fitting.adapt(untidy(kind, *domain[1], foreign, rng))) for _ in range(draws)]
+    assert np.mean(after) < 1.03 * eer(fitting)
+
+
+@pytest.mark.parametrize("kind", ["9 speakers", "copies", "segments", "one owns half"])
+def test_an_untidy_pool_of_a_new_domain_is_still_used(kind, old, domain, eer, rng):
+    result = old.adaptation(untidy(kind, *domain[1], None, rng))
+    assert eer(Backend(result.model)) < 0.75 * eer(old)
+    assert result.report["alpha"] > 0.2
+    if kind == "9 speakers":
+        assert adjusted_rand_score(np.arange(360) // 40, result.labels) > 0.9
+
+
+def test_adapting_again_to_the_same_pool_changes_no_score(adapted, pool):
+    once, some = Backend(adapted.model), pool[0][:50]
+    assert_array_equal(once.adapt(pool[0]).score(some, some), once.score(some, some))
+
+
+def test_some_labels_are_pinned_and_the_rest_is_clustered(old, pool, adapted, eer):
+    vectors, labels = pool
+    known = labels < 20
+    result = old.adaptation(vectors, labels=[one if one < 20 else None for one in labels])
+    assert adjusted_rand_score(labels[known], result.labels[known]) == 1
+    assert adjusted_rand_score(labels[~known], result.labels[~known]) > 0.7
+    assert eer(Backend(result.model)) < 1.03 * eer(Backend(adapted.model))
+
+
+def test_a_group_gets_one_label(old, pool, adapted, rng):
+    vectors, labels = pool
+    groups = 3 * labels + rng.integers(3, size=len(labels))
+    found = old.adaptation(vectors, same_speaker=groups).labels
+    assert all(len(set(found[groups == group])) == 1 for group in set(groups))
+    assert adjusted_rand_score(labels, found) > adjusted_rand_score(labels, adapted.labels)
+    with pytest.raises(DaadaptError, match="another label"):
+        old.adapt(vectors, same_speaker=groups * 0, labels=np.where(labels < 2, labels, -1))
+
+
+@pytest.mark.parametrize("channel_of", ["speaker", "utterance"])
+@pytest.mark.parametrize("are_named", [False, True])
+@pytest.mark.parametrize("start", ["model", "cosine"])
+def test_trials_across_two_channels_score_about_as_on_one(rng, channel_of, are_named, start):
+    plda, offset = Model(random_plda(rng, 60)).plda, 1.5 * rng.normal(size=60)
+    vectors, labels = draw(rng, plda, [8] * 150)
+    vectors = vectors + 1.2 * rng.normal(size=vectors.shape)
+    test, speakers = draw(rng, plda, [6] * 100)
+    test = test + 1.2 * rng.normal(size=test.shape)
+    back_end = Backend.cosine() if start == "cosine" else Backend.train(*draw(rng, plda, [5] * 300))
+    channels = labels % 2 if channel_of == "speaker" else rng.integers(2, size=len(labels))
+    named = channels if are_named else None
+    two = back_end.adapt(vectors + np.outer(channels, offset), domains=named)
+
+    def error(one, shift):
+        is_pair = ~np.eye(len(test), dtype=bool)
+        is_target = (speakers[:, None] == speakers)[is_pair]
+        return Roc.from_scores(one.score(test, test + shift)[is_pair], is_target).eer
+
+    assert error(two, offset) < 1.25 * error(back_end.adapt(vectors), 0)
+
+
+def test_a_pool_prepared_unlike_the_scored_vectors_is_harmless_or_refused(old, pool, domain, eer):
+    vectors, test = pool[0], domain[2][0]
+    with pytest.raises(DaadaptError, match="mean subtracted"):
+        eer(old.adapt(vectors - vectors.mean(axis=0)))
+    with pytest.raises(DaadaptError, match="mean subtracted"):
+        old.adapt(vectors).score(test, test - test.mean(axis=0))
+    with pytest.raises(DaadaptError, match="times as long"):
+        eer(old.adapt(10 * vectors))
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    normalised = old.adapt(units)
+    assert_allclose(normalised.score(test, test), normalised.score(7 * test, test / 3), atol=1e-3)
+    assert eer(normalised) < 0.7 * eer(old)
+
+
+def test_a_kaldi_model_refuses_a_pool_of_another_scale(rng):
+    plda = random_plda(rng, 20)
+    with pytest.raises(DaadaptError, match="times as long"):
+        Backend(Model(plda)).adapt(0.05 * draw(rng, plda, [8] * 20)[0])
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_single_utterances_still_move_the_mean(seed):
+def test_without_recurring_speakers_it_moves_the_mean_and_says_so(seed, caplog):
     rng = np.random.default_rng(seed)
     plda = random_plda(rng, 50)
-    model = train_model(*draw(rng, plda, [5] * 200))
+    trained = Backend.train(*draw(rng, plda, [5] * 200))
     vectors = draw(rng, plda, [1] * 300)[0] + rng.normal(size=50)
-    adapted = adapt(model, vectors)
-    assert adapted.notes["adaptation"]["mean_weight"] > 0.9
-    assert np.abs(adapted.chain[0].mean - vectors.mean(axis=0)).max() < 0.2
+    result = trained.adaptation(vectors)
+    assert "do not support clustering" in caplog.text
+    assert (result.report["alpha"], result.model.thresholds) == (0, {})
+    assert np.abs(result.model.preprocess(vectors).mean(axis=0)).max() < 0.25
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(10, 1), (0, 0.05)])
-def test_a_squeezed_set_is_not_taken_for_copies(rng, shift, scale):
-    plda = random_plda(rng, 50)
-    model = train_model(*draw(rng, plda, [5] * 200)) if shift else Model(plda)
-    vectors = scale * draw(rng, plda, [8] * 60)[0] + shift * rng.normal(size=50)
-    with_copies = np.vstack([vectors, vectors[:7]])
-    assert adapt(model, with_copies).notes["adaptation"]["copies"] == 7
+def test_the_shortcuts_for_large_pools_cost_little(old, pool, adapted, eer):
+    effort = Effort(most_linked=500, region=700, targets=64, cell_size=8)
+    result = adaptation(old.model, pool[0], settings=replace(Settings(), effort=effort))
+    assert eer(Backend(result.model)) < 1.05 * eer(Backend(adapted.model))
+    found, exact = (adjusted_rand_score(pool[1], one.labels) for one in (result, adapted))
+    assert found > exact - 0.05
+
+
+def test_a_streamed_pool_is_thinned_and_mirrored(old, domain, eer):
+    vectors = np.vstack([domain[0][0], domain[1][0]])
+    part = thinned(old.model, lambda: np.array_split(vectors, 7), Thinning(2000, 1500, 2000))
+    assert 0.15 < len(part.vectors) / len(vectors) < 0.35
+    assert eer(old.adapt(part)) < 1.3 * eer(old.adapt(vectors)) < eer(old)
+
+
+@pytest.mark.parametrize("size", [1, 2, 39, 41, 200])
+@pytest.mark.parametrize("identical", [True, False])
+@pytest.mark.parametrize("dim", [1, 2, 30])
+@pytest.mark.parametrize("start", ["model", "cosine"])
+def test_tiny_sets_give_a_usable_model(rng, size, identical, dim, start, tmp_path):
+    plda = random_plda(rng, dim)
+    back_end = Backend.cosine() if start == "cosine" else Backend.train(*draw(rng, plda, [4] * 30))
+    vectors = draw(rng, plda, [1] * (1 if identical else size))[0]
+    vectors = vectors.repeat(size if identical else 1, axis=0)
+    result = back_end.adaptation(vectors)
+    Backend(result.model).save(tmp_path / "model.h5")
+    assert np.isfinite(Backend.load(tmp_path / "model.h5").score(vectors, vectors)).all()
+    assert result.labels.shape == result.confidence.shape == (size,)

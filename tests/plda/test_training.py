@@ -161,9 +161,7 @@ def test_training_ignores_order_names_and_unlabelled_vectors(rng):
 def test_a_large_set_is_cross_validated_on_a_sample(rng, monkeypatch):
     seen = []
     monkeypatch.setattr(training, "VALIDATION", Validation(most_vectors=2000))
-    monkeypatch.setattr(
-        training, "cross_validate", lambda *data: seen.extend(data) or (0, "textbook")
-    )
+    monkeypatch.setattr(training, "held_out_folds", lambda *data: seen.extend(data) or [])
     vectors, labels = draw(rng, random_plda(rng, 3), [80] * 200)
     model = train_model(vectors, labels)
     sample, speakers = seen

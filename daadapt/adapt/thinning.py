@@ -1,0 +1,94 @@
+"""Cutting a pool that is too large for memory down to a part, as it streams past.
+
+A random sample would leave no speaker two vectors. The part is instead all that lies on one side
+of a few planes, which separate few vectors from the rest of their speaker's. Once the speakers are
+found, mirroring some of them in the planes gives the part the whole pool's mean and covariance.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from daadapt.adapt.pool import Pool, dealt, numbered
+from daadapt.adapt.settings import DEFAULT_SETTINGS, Thinning
+from daadapt.adapt.speakers import Speakers
+from daadapt.arrays import Bools, Floats
+from daadapt.backend.model import Model
+from daadapt.inputs import as_vectors
+from daadapt.linalg import symmetric_power
+from daadapt.order import steady_order, value_keys
+from daadapt.progress import progress
+from daadapt.threads import parallel_map
+
+# A function that starts a new pass over the chunks of a set of raw vectors.
+Passes: TypeAlias = Callable[[], Iterable[Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Thinned:
+    """The raw vectors with (x - whole.mean) . normal > 0 for each column of `normals`.
+
+    Those products are uncorrelated, and have unit variance, in the whole pool of `count` vectors.
+    """
+
+    vectors: Floats
+    count: int
+    whole: Pool  # a random sample of raw vectors
+    normals: Floats
+
+    def mirrored(self, speakers: Speakers) -> Speakers:
+        """The last drawn speakers, each on a side of every plane that is as good as random."""
+        utterances, labels = speakers.utterances, numbered(speakers.found.draws[-1])
+        vectors, planes = utterances.vectors, self.normals.shape[1]
+        sides = dealt(labels, 2**planes)[np.argsort(utterances.rows)]
+        is_flipped = (sides[:, None] >> np.arange(planes)) & 1
+        heights = vectors @ self.normals.astype(vectors.dtype) - self.whole.mean @ self.normals
+        steps = (2 * is_flipped * heights).astype(vectors.dtype)
+        vectors = vectors - steps @ (self.whole.cov @ self.normals).T.astype(vectors.dtype)
+        found = replace(speakers.found, labels=labels, draws=[labels])
+        return replace(speakers, utterances=replace(utterances, vectors=vectors), found=found)
+
+
+def thinned(
+    model: Model, passes: Passes, settings: Thinning = DEFAULT_SETTINGS.thinning
+) -> Thinned | Floats:
+    """A pool for `Backend.adapt`, after three passes: all of it if it is small, or else a part."""
+    count = sum(len(chunk) for chunk in passes())
+    if count <= settings.most_vectors:
+        return np.concatenate([as_vectors(chunk) for chunk in passes()])
+
+    def chosen(name: str, is_chosen: Callable[[Floats], Bools]) -> Floats:
+        parts, chunks = [], map(as_vectors, passes())
+        with progress(name, count) as advance:
+            for size, part in parallel_map(lambda one: (len(one), one[is_chosen(one)]), chunks):
+                parts.append(part)
+                advance(size)
+        return np.concatenate(parts)
+
+    def is_drawn(vectors: Floats) -> Bools:
+        # The last digits of a key are as good as random, and ignore the order of the input.
+        digits = np.frexp(value_keys(vectors))[0] * 2**16 % 1
+        drawn: Bools = digits < settings.sample_size / count
+        return drawn
+
+    sample = chosen("sampling", is_drawn)
+    sample = sample[steady_order(sample)]
+    whole = Pool.of_points(sample)
+    planes = math.ceil(math.log2(count / settings.part_size))
+    normals = _speaker_directions(model, sample, whole)[:, :planes]
+    normals = normals @ symmetric_power(normals.T @ whole.cov @ normals, -0.5)
+    part = chosen("thinning", lambda one: (one @ normals - whole.mean @ normals).min(axis=1) > 0)
+    return Thinned(part, count, whole, normals)
+
+
+def _speaker_directions(model: Model, sample: Floats, whole: Pool) -> Floats:
+    """Columns of weights on raw vectors, those that vary most by speaker first."""
+    if model.is_cosine:  # the widest axes may be channels
+        axes: Floats = np.linalg.eigh(whole.cov)[1][:, ::-1]
+        return axes[:, len(axes) // 8 :]
+    z = model.linear().recentred(sample).preprocess(sample) @ model.plda.transform.T
+    weights: Floats = np.linalg.lstsq(whole.cov, whole.points.T @ z / len(z), rcond=1e-8)[0]
+    return weights
