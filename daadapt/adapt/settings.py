@@ -40,7 +40,7 @@ class Starting:
 @dataclass(frozen=True)
 class Refining:
     temperature: float = 1.6  # * real vectors are not Gaussian, so PLDA's odds are too sure
-    confidence_temperature: float = 6  # * and surer still of clusters that were fitted to them
+    confidence_temperature: float = 10  # * and surer still of clusters that were fitted to them
     sweeps: int = 4  # a round; twice as many change the EER by less than the draws do
     greedy_sweeps: int = 3
     most_rounds: int = 8

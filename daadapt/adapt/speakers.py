@@ -69,7 +69,7 @@ def _start_above_recordings(
     starting = settings.starting
     start = Start.of(model, utterances, settings, random)
     for _ in range(starting.most_levels):
-        looseness = start.looseness(start.labels)
+        looseness = start.looseness(*start.judged)
         if start.gap <= starting.chance_gap or looseness > starting.suspect_looseness:
             break
         above = Start.of(model, start.utterances.averaged(start.labels), settings, random)
@@ -84,10 +84,11 @@ def _start_above_recordings(
 
 def _from_hints(start: Start, settings: Settings) -> Speakers:
     """Where no clusters show, each utterance is alone unless the user has said otherwise."""
-    labels = numbered(start.utterances.hints.imposed_on(np.arange(len(start.pool))))
+    alone = np.arange(len(start.pool))
+    labels = numbered(start.utterances.hints.imposed_on(alone))
     found = Refined(labels, (np.bincount(labels)[labels] > 1).astype(float), [labels])
     are_enough = len(labels) - labels.max() > settings.starting.fewest_vectors
     are_speakers = bool(
-        are_enough and start.looseness(labels) > settings.starting.recording_looseness
+        are_enough and start.looseness(alone, labels) > settings.starting.recording_looseness
     )
     return Speakers(start.utterances, found, start.gap, float(are_speakers), False, 1.0)

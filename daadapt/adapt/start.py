@@ -31,6 +31,7 @@ class Start:
     plda: Plda
     labels: Ints
     gap: float
+    judged: tuple[Ints, Ints]  # the rows in which the gap was measured, and their clusters
 
     @classmethod
     def of(
@@ -41,28 +42,29 @@ class Start:
         domains = between_domains(pool, utterances.hints.domains)
         blend = Blend(model, settings.weighing.nuisance_weight * domains, settings.blending)
         if len(pool) < settings.starting.fewest_vectors or not pool.cov.any():
-            return cls(utterances, pool, blend, model.plda, np.arange(len(pool)), 0.0)
-        plda, labels, gap = _first_clusters(pool, blend.unadapted(), settings, random)
+            alone = np.arange(len(pool))
+            return cls(utterances, pool, blend, model.plda, alone, 0.0, (alone, alone))
+        plda, labels, gap, judged = _first_clusters(pool, blend.unadapted(), settings, random)
         log.info(
             "%d first clusters explain %.1f%% more variance than chance",
             labels.max() + 1,
             100 * gap,
         )
-        return cls(utterances, pool, blend, plda, labels, gap)
+        return cls(utterances, pool, blend, plda, labels, gap, judged)
 
-    def looseness(self, labels: Ints) -> float:
+    def looseness(self, rows: Ints, labels: Ints) -> float:
         """The share of the variance within these clusters, over the model's within speakers."""
         plda = self.blend.prior.plda
         within, total = (
             np.sum(plda.whitener @ cov * plda.whitener)
-            for cov in (self.pool.within_cov([labels]), self.pool.cov)
+            for cov in (self.pool.subset(rows).within_cov([labels]), self.pool.cov)
         )
         return float(within / (total * np.mean(1 / (1 + plda.psi)))) if total else 0.0
 
 
 def _first_clusters(
     pool: Pool, prior: Plda, settings: Settings, random: np.random.Generator
-) -> tuple[Plda, Ints, float]:
+) -> tuple[Plda, Ints, float, tuple[Ints, Ints]]:
     """Ward's clusters under a model that takes variance beyond its own for noise.
 
     A new channel would otherwise be clustered as speakers. But a few speakers also stand out as
@@ -79,16 +81,19 @@ def _first_clusters(
         speakers = len(pool) / starting.usual_speaker_size
     plda = _cautious(prior, pool, speakers / starting.caution)
     units = pool.coordinates(plda, as_units=True)
-    if len(pool) <= settings.effort.most_linked:
-        return plda, *gap_clusters(units, random)
-    if not are_few:
-        _, gap = gap_clusters(units[region(units, settings.effort.region)], random)
+    rows: Ints = np.arange(len(pool))
+    if len(pool) > settings.effort.most_linked:
+        # A region of a pool of few speakers would hold one or two. The sample holds them all.
+        rows = rows[: len(sample)] if are_few else region(units, settings.effort.region)
+    found, gap = gap_clusters(units[rows], random)
+    if len(rows) == len(pool):
+        labels = found
+    elif are_few:
+        labels = found[best_matches(units, units[rows], 1, settings.effort)[:, 0]]
+    else:
         units = with_length(units[:, settings.effort.leading(plda.psi[: plda.rank])])
-        return plda, first_neighbour_clusters(units, settings.effort), gap
-    # A region of such a pool would hold a speaker or two. The sample holds them all.
-    labels, gap = gap_clusters(units[: len(sample)], random)
-    nearest = best_matches(units, units[: len(sample)], 1, settings.effort)
-    return plda, labels[nearest[:, 0]], gap
+        labels = first_neighbour_clusters(units, settings.effort)
+    return plda, labels, gap, (rows, found)
 
 
 def _cautious(prior: Plda, pool: Pool, samples: float) -> Plda:

@@ -12,6 +12,8 @@ def cluster_posteriors(scores: Floats, labels: Ints, calibration: Calibration) -
 
     Each row's own utterance is left out. A cluster's prior is its size.
     """
+    if not labels.any():
+        return np.ones((len(scores), 1))
     scores = np.where(off_diagonal(scores), scores, 0)
     _, sizes, sums = sum_by_label(scores.T, labels)
     is_own = labels[: len(scores), None] == np.arange(len(sizes))

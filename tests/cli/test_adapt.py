@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
 from daadapt import Backend
+from daadapt.backend.model import Plda
 from daadapt.io.trials import read_scores
-from tests.synthetic import draw, random_plda, write_set
+from tests.synthetic import draw, write_set
 
 POOL = "pool/vectors.ark"
 
@@ -18,8 +19,8 @@ POOL = "pool/vectors.ark"
 @pytest.fixture
 def pool(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
-    vectors, speakers = draw(rng, random_plda(rng, 30), rng.integers(3, 12, 80))
-    vectors += 0.5 * rng.normal(size=vectors.shape)
+    plda = Plda(rng.normal(size=40), np.eye(40), np.linspace(2, 0.5, 40))
+    vectors, speakers = draw(rng, plda, rng.integers(3, 12, 80))
     order = rng.permutation(len(vectors))
     vectors, speakers = vectors[order], speakers[order]
     return write_set(tmp_path / "pool", vectors, speakers), vectors, speakers
@@ -70,7 +71,7 @@ def test_groups_and_domains_reach_the_library(run, pool):
 
 @pytest.mark.parametrize("verb", ["train-plda", "adapt"])
 def test_a_kaldi_model_gets_its_calibration_as_a_file(run, pool, verb):
-    ids, vectors, speakers = pool
+    ids, vectors, _ = pool
     train = ["train-plda", "--format=kaldi", "pool/utt2spk", POOL]
     run(*train, "first")
     run(
@@ -101,7 +102,7 @@ def test_the_pools_own_matrix_keeps_the_held_out_calibration(run, pool):
         ("--min-confidence=0.5", "without --write-labels"),
         ("--alpha=0.5 --domains=pool/utt2spk", "does not apply"),
         ("--write-calibration=map", "not a Kaldi model"),
-        (f"--write-labels={POOL}", "would be lost"),
+        (f"--write-labels={POOL}", "holds vectors"),
     ],
 )
 def test_an_option_that_does_not_apply_is_an_error(fails, pool, options, message):

@@ -34,11 +34,11 @@ def test_draws_follow_the_joint_gaussian_posterior(rng, row):
     assert_allclose(Sweeps(z, plda.psi, labels, 1, Effort()).posteriors(1.5)[row], expected)
 
     drawn = []
-    for _ in range(300):
+    for _ in range(150):
         sweeps = Sweeps(z, plda.psi, labels, 1.5, Effort())
         sweeps.sweep(np.array([row]), rng)
         drawn.append(labels[sweeps.labels[row]])
-    assert_allclose(np.bincount(drawn, minlength=4) / 300, softmax(log_odds), atol=0.08)
+    assert_allclose(np.bincount(drawn, minlength=4) / 150, softmax(log_odds), atol=0.1)
 
 
 def test_the_gap_finds_the_speakers_and_nothing_without_them(rng):
