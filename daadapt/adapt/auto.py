@@ -1,14 +1,12 @@
 """Adaptation without labels or settings. docs/adaptation.md explains and measures each stage."""
 
 import logging
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daadapt.adapt.cross_fit import calibrated
-from daadapt.adapt.estimate import fit_covariances
+from daadapt.adapt.cross_fit import calibrated, tested_fit
 from daadapt.adapt.hints import Hints
 from daadapt.adapt.recentring import recentre
 from daadapt.adapt.report import report
@@ -50,16 +48,15 @@ def adaptation(
         vectors = speakers.utterances.vectors
     sample = Sample.of(speakers, settings)
     recentred = recentre(prior, sample, settings.weighing)
-    fit = fit_covariances(recentred, sample, settings)
+    fit, held_out = tested_fit(recentred, sample, settings)
 
     if model.is_adapted and not (recentred.weight or fit.blend.weight or fit.blend.nuisance.any()):
         adapted = model  # it may have seen this pool, which would spoil a new calibration
     else:
         # A map from another domain is still nearer than none, but its thresholds would mislead.
         adapted = replace(fit.model, calibration=model.calibration)
-        if sample.trust:
-            with suppress(DaadaptError):
-                adapted = calibrated(fit, recentred.pool, sample, speakers, settings)
+        if held_out:
+            adapted = calibrated(fit.model, held_out, speakers, settings.starting)
         record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
         adapted = replace(adapted, pool=record)
 

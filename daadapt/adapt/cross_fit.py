@@ -4,30 +4,68 @@ The model's scores of its own pool are too good. So the pseudo-speakers are deal
 each fold is scored with covariances from the others.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from daadapt.adapt.estimate import Fit
+from daadapt.adapt.estimate import Fit, fit_covariances
 from daadapt.adapt.pool import Pool, dealt, numbered, places_in_clusters
+from daadapt.adapt.recentring import Recentred
 from daadapt.adapt.sample import Sample
-from daadapt.adapt.settings import Settings
+from daadapt.adapt.settings import CrossFitting, Settings, Starting
 from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Floats, Ints, distinct
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
 from daadapt.calibration.held_out import HeldOut
+from daadapt.errors import DaadaptError
 from daadapt.threads import parallel_map
 
 
-def calibrated(
-    fit: Fit, pool: Pool, sample: Sample, speakers: Speakers, all_settings: Settings
-) -> Model:
-    """Raises DaadaptError if the pseudo-speakers are too few to calibrate on.
+def tested_fit(
+    recentred: Recentred, sample: Sample, settings: Settings
+) -> tuple[Fit, HeldOut | None]:
+    """The covariances, and their held-out scores if the pseudo-speakers are enough for that.
 
-    Thresholds need only impostors, so they are given even where the targets are in doubt.
+    Training chose a model's shrinkage. For cosine, held-out scores choose it. They favour the
+    amount under which the clusters were found, so a smaller one that nearly ties with it wins.
     """
-    labels, settings = sample.draws[-1], all_settings.cross_fitting
+    fit = fit_covariances(recentred, sample, settings)
+    held_out = _held_out(fit, recentred.pool, sample, settings.cross_fitting)
+    # With channels, held-out pairs need not cross them as trials will, so they cannot judge.
+    has_channels = fit.blend.nuisance.any() or fit.doubtful
+    if not (held_out and fit.blend.weight and fit.model.is_isotropic) or has_channels:
+        return fit, held_out
+    least_cllr = held_out.cllr(held_out.calibration(0.5))
+    for speakers in settings.cross_fitting.fewer_isotropic_speakers:
+        if fit.blend.shrinkage(sample.labels) < settings.cross_fitting.slight_shrinkage:
+            break
+        blending = replace(settings.blending, isotropic_speakers=speakers)
+        other_fit = fit_covariances(recentred, sample, replace(settings, blending=blending))
+        other = _held_out(other_fit, recentred.pool, sample, settings.cross_fitting)
+        if (
+            not other
+            or (cllr := other.cllr(other.calibration(0.5)))
+            > settings.cross_fitting.tie * least_cllr
+        ):
+            break
+        fit, held_out, least_cllr = other_fit, other, min(cllr, least_cllr)
+    return fit, held_out
+
+
+def calibrated(model: Model, held_out: HeldOut, speakers: Speakers, settings: Starting) -> Model:
+    """Thresholds need only impostors, so they are given even where the targets are in doubt."""
+    calibration = held_out.calibration()
+    if not speakers.are_clear or speakers.may_be_recordings(held_out.cllr(calibration), settings):
+        return replace(model, thresholds=held_out.thresholds())
+    return replace(model, calibration=calibration, thresholds=held_out.thresholds(calibration))
+
+
+def _held_out(fit: Fit, pool: Pool, sample: Sample, settings: CrossFitting) -> HeldOut | None:
+    if not sample.trust:
+        return None
+    labels = sample.draws[-1]
     is_scored = places_in_clusters(labels) < settings.vectors_a_speaker
     # The folds of a large pool are small parts of it; those of a few speakers need three each.
     hands = max(settings.folds, int(np.count_nonzero(is_scored)) // settings.vectors_a_fold)
@@ -44,12 +82,11 @@ def calibrated(
         factors = plda_factors(model, sample.vectors[sample.rows[rows]], np.float32)
         return factors.scores(factors), numbered(labels[rows])
 
-    held_out = HeldOut.of(parallel_map(held_out_scores, folds), are_clusters=True)
-    calibration = held_out.calibration()
-    is_too_good = speakers.may_be_recordings(held_out.cllr(calibration), all_settings.starting)
-    if is_too_good or not speakers.are_clear:
-        return replace(fit.model, thresholds=held_out.thresholds())
-    return replace(fit.model, calibration=calibration, thresholds=held_out.thresholds(calibration))
+    with suppress(DaadaptError):  # too few pairs, or targets that score no higher than impostors
+        held_out = HeldOut.of(parallel_map(held_out_scores, folds), are_clusters=True)
+        held_out.calibration()
+        return held_out
+    return None
 
 
 def _covariances_without(

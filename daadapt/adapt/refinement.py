@@ -70,7 +70,9 @@ class Refinement:
         sweeps = self._sweeps(plda, labels, temperature=1)
         for _ in range(settings.greedy_sweeps):
             labels = self._swept(sweeps, greedy=True)
-        confidence = sweeps.posteriors(settings.confidence_temperature)
+        confidence = sweeps.posteriors(
+            settings.confidence_temperature * (1 + start.blend.shrinkage(labels))
+        )
         confidence[self.hints.speakers >= 0] = 1
         # The first round still follows the cautious model; averaging the rest smooths the draws.
         draws = [draw for one in rounds[1:] or rounds for draw in one]

@@ -40,7 +40,8 @@ class Starting:
 @dataclass(frozen=True)
 class Refining:
     temperature: float = 1.6  # * real vectors are not Gaussian, so PLDA's odds are too sure
-    confidence_temperature: float = 10  # * and surer still of clusters that were fitted to them
+    # * They are surer still of clusters fitted to them. Shrinkage adds up to as much again.
+    confidence_temperature: float = 6
     sweeps: int = 4  # a round; twice as many change the EER by less than the draws do
     greedy_sweeps: int = 3
     most_rounds: int = 8
@@ -105,6 +106,9 @@ class CrossFitting:
     folds: int = 5
     vectors_a_speaker: int = 20
     vectors_a_fold: int = 800
+    fewer_isotropic_speakers: tuple[float, ...] = (0.8, 0.25)  # each a third of the one before
+    tie: float = 1.02  # between two Cllrs, as in training
+    slight_shrinkage: float = 0.1  # less would change little
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def describe_model(model: Model) -> Facts:
     }
     if not model.is_cosine:
         facts.update(plda_dimension=model.plda.dim, speaker_rank=model.plda.rank)
-        facts.update(shrinkage=model.shrinkage, counts_enrolment=model.counts_enrolment)
+        facts.update(training_shrinkage=model.shrinkage, counts_enrolment=model.counts_enrolment)
     rates = sorted(model.thresholds, reverse=True)
     return facts | {
         "notes": dict(model.notes),
