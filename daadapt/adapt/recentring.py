@@ -7,7 +7,7 @@ import numpy as np
 from daadapt.adapt.pool import Pool, effective_speakers
 from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import Weighing
-from daadapt.adapt.weights import mean_weight, share_at_home, speaker_size_by_shape
+from daadapt.adapt.weights import mean_weight, one_sided_shift, share_at_home, speaker_size_by_shape
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import LengthNormalise, Subtract
@@ -55,7 +55,8 @@ def recentre(model: Model, sample: Sample, settings: Weighing) -> Recentred:
         lengths = np.linalg.norm(vectors[rows[:LENGTH_SAMPLE]], axis=1)
         if lengths.std() < settings.even_lengths * lengths.mean():
             model = replace(model, chain=(LengthNormalise(float(lengths.mean())), *model.chain))
+    unmoved = (1 - weight) * shift + weight * one_sided_shift(model.plda, pool, settings)
     model = model.recentred(vectors, weight, rows)
     pool = Pool.of(model, vectors, rows)
-    plda = replace(model.plda, mean=pool.mean - (1 - weight) * shift)
+    plda = replace(model.plda, mean=pool.mean - unmoved)
     return Recentred(replace(model, plda=plda), pool, weight, at_home, doubt_cov)

@@ -60,6 +60,7 @@ class Weighing:
     # Choosing one gender or age group moves the mean by about one deviation in one or two
     # directions. That is no new domain.
     population_shift: float = 1.5
+    lacking: float = 0.5  # of the variance along the main speaker axis, which is mostly gender
     one_speaker: float = 0.8  # of the speakers' variance is missing: 1 for one, 0.5 for two
     strong_voice: float = 2  # a single voice may be this many times as far out as the average
     few_speakers: tuple[float, float] = (5, 30)  # whose mean is mostly voices, and hardly at all

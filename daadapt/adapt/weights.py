@@ -39,6 +39,20 @@ def speaker_size_by_shape(model: Model, pool: Pool, settings: Weighing) -> float
     return float(len(pool) * min(1, 2 * spikes / shares.sum() ** 2))  # as k - 1 >= k / 2
 
 
+def one_sided_shift(plda: Plda, pool: Pool, settings: Weighing) -> Floats:
+    """The part of the mean's shift that comes from the pool's lacking a group, such as a gender.
+
+    It lies along the model's main speaker axis, if the pool varies far less there than elsewhere.
+    """
+    variances = np.sum(plda.whitener @ pool.cov * plda.whitener, axis=1)
+    axis = plda.whitener[0]
+    is_lacking = (
+        plda.psi[0] > plda.psi[-1] and variances[0] < settings.lacking * variances[:10].mean()
+    )
+    shift: Floats = plda.total_cov @ axis * (axis @ (pool.mean - plda.mean)) * is_lacking
+    return shift
+
+
 def share_at_home(plda: Plda, pool: Pool) -> float:
     """The share of the pool that is from the model's own domain, judged along the shift.
 
