@@ -1,6 +1,6 @@
 """What the library accepts from a caller, as checked arrays."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,6 +46,8 @@ def unusable_row(rows: Floats) -> tuple[int, str] | None:
 
 def as_labels(names: Names, count: int | None = None, what: str = "speakers") -> Ints:
     """A number from 0 for each name, in order of first appearance; -1 for None, NaN and -1."""
+    if isinstance(names, Mapping):
+        raise DaadaptError(f"{what} must be listed in the order of the vectors, not as a mapping")
     try:
         listed = (names.tolist() if hasattr(names, "tolist") else list(names))[:]
         numbers: dict[Hashable, int] = {}
@@ -67,7 +69,7 @@ def as_integers(values: ArrayLike, name: str, least: int, most: float = np.inf) 
         raise DaadaptError(f"{name} must be a list of whole numbers")
     if array.min() < least or array.max() > most:
         raise DaadaptError(f"{name} must lie from {least} to {most}")
-    return array
+    return array.astype(np.intp, copy=False)
 
 
 def _as_array(values: ArrayLike, name: str) -> np.ndarray[Any, Any]:

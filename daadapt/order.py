@@ -23,11 +23,22 @@ def steady_order(vectors: Floats) -> Ints:
     The place of a vector comes from its cell in a coarse grid, and it is seldom near a border.
     """
     random = np.random.default_rng(0)
-    keys = np.array([_keys((vectors,), random) for _ in range(3)])
-    step = 2.0 ** np.floor(np.log2(keys.std(axis=1).mean() / 16 + np.finfo(np.float32).tiny))
-    cells = np.floor(keys / step + random.random())
+    keys, cells = _grid(vectors, 2.0**-4, random)
     places = np.einsum("i,ij->j", random.random(len(keys)), cells) % 1
     return np.lexsort((keys[0], places))
+
+
+def copy_numbers(vectors: Floats) -> Ints:
+    """A number from 0 for each row, shared by rows that differ only by rounding."""
+    cells = _grid(vectors, 2.0**-13, np.random.default_rng(0))[1].astype(np.int64)
+    return np.unique(cells[0] + (cells[1] << 21) + (cells[2] << 42), return_inverse=True)[1]
+
+
+def _grid(vectors: Floats, width: float, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Three keys a row, and their cells in a grid of about `width` standard deviations."""
+    keys = np.array([_keys((vectors,), random) for _ in range(3)])
+    spread = max(keys.std(axis=1).mean(), 1e-3 * np.abs(keys).max())
+    return keys, np.floor(keys / 2.0 ** np.floor(np.log2(spread * width)) + random.random())
 
 
 def _keys(arrays: tuple[Floats, ...], random: np.random.Generator) -> Floats:

@@ -108,6 +108,8 @@ def test_bad_vectors_raise_our_error_everywhere(sets, trained):
         (lambda b, x: b.adapt(x, labels=[1, 2]), "2 labels"),
         (lambda b, x: b.train(x, [[1]] * len(x)), "hashable"),
         (lambda b, x: b.train(x, range(len(x)), depth=3), "not an option"),
+        (lambda b, x: b.adapt(x, seed=1.5), "whole number"),
+        (lambda b, x: b.enrol(x, dict.fromkeys(range(len(x)), "ann")), "mapping"),
         (lambda b, x: b.load("no/such/model.h5"), "no/such"),
     ],
 )

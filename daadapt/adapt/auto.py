@@ -51,6 +51,7 @@ def adaptation(
     fit, held_out = tested_fit(recentred, sample, settings)
 
     if model.is_adapted and not (recentred.weight or fit.blend.weight or fit.blend.nuisance.any()):
+        log.info("the model already fits this pool, and stays as it is")
         adapted = model  # it may have seen this pool, which would spoil a new calibration
     else:
         # A map from another domain is still nearer than none, but its thresholds would mislead.
@@ -60,11 +61,14 @@ def adaptation(
         record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
         adapted = replace(adapted, pool=record)
 
-    summary = report(speakers, sample, recentred, fit, adapted)
+    if adapted is model:
+        result = Adaptation(model, {"method": "auto", "vectors": len(vectors)})
+    else:
+        result = Adaptation.of(adapted, report(speakers, sample, recentred, fit, adapted))
     if isinstance(pool, Thinned):
-        return Adaptation.of(adapted, summary)
+        return result
     found, of_input = speakers.found, speakers.utterances.of_input
-    return Adaptation.of(adapted, summary, found.labels[of_input], found.confidence[of_input])
+    return replace(result, labels=found.labels[of_input], confidence=found.confidence[of_input])
 
 
 def _starting_point(model: Model, vectors: Floats) -> Model:

@@ -27,7 +27,7 @@ class Blend:
 
     def alpha(self, labels: Ints) -> float:
         """The pool's weight. Cosine has no covariances to keep: shrinkage does that for it."""
-        if self.prior.is_isotropic and not self.prior.is_adapted:
+        if self.prior.knows_no_domain:
             return self.weight
         return self.weight * self._pool_share(labels, self.settings.model_speakers)
 

@@ -88,7 +88,9 @@ def clean_splits(pool: Pool, settings: Splitting) -> Iterator[Split]:
     """Ways to cut the pool in two that leave hardly a point near the cut."""
     if not pool.cov.any():
         return
-    precision = np.linalg.inv(shrunk_cov(pool.cov, settings.floor))
+    # With few points for their dimension, a discriminant can separate any two groups.
+    floor = np.clip(2 * len(pool.cov) / len(pool), settings.floor, 1)
+    precision = np.linalg.inv(shrunk_cov(pool.cov, floor))
     found: list[Bools] = []
     for axis in np.linalg.eigh(pool.cov)[1].T[::-1][: settings.axes]:
         if not (halves := _two_means(pool.points[:MOST_POINTS], axis, precision)):

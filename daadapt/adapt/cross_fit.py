@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from daadapt.adapt.estimate import Fit, fit_covariances
-from daadapt.adapt.pool import Pool, dealt, numbered, places_in_clusters
+from daadapt.adapt.pool import Pool, dealt, places_in_clusters, renumbered
 from daadapt.adapt.recentring import Recentred
 from daadapt.adapt.sample import Sample
 from daadapt.adapt.settings import CrossFitting, Settings, Starting
@@ -80,7 +80,7 @@ def _held_out(fit: Fit, pool: Pool, sample: Sample, settings: CrossFitting) -> H
             model = replace(model, plda=fit.blend(*others, sample.labels))
         rows = np.flatnonzero(inside & is_scored)[: 2 * settings.vectors_a_fold]
         factors = plda_factors(model, sample.vectors[sample.rows[rows]], np.float32)
-        return factors.scores(factors), numbered(labels[rows])
+        return factors.scores(factors), renumbered(labels[rows])
 
     with suppress(DaadaptError):  # too few pairs, or targets that score no higher than impostors
         held_out = HeldOut.of(parallel_map(held_out_scores, folds), are_clusters=True)

@@ -36,8 +36,12 @@ def fit_covariances(recentred: Recentred, sample: Sample, settings: Settings) ->
 
     # Alpha already allows for few speakers, so their size counts only by half here.
     size = np.sqrt(sample.speaker_size * settings.starting.usual_speaker_size)
-    # The model suits vectors from its own domain as it is, and a change costs them its square.
-    weight = sample.trust * covariance_weight(model, pool, size) * (1 - recentred.at_home) ** 2
+    mismatch = covariance_weight(model, pool, size)
+    # The model suits vectors from its own domain as it is, and a change costs them its square. But
+    # a pool that lies at the model's mean with plainly other covariances has only been centred.
+    is_unclear = float(np.interp(mismatch, settings.weighing.plain_mismatch, (1, 0)))
+    at_home = recentred.at_home * max(recentred.beyond_chance, is_unclear)
+    weight = sample.trust * mismatch * (1 - at_home) ** 2
     blend = replace(blend, nuisance=nuisance, weight=weight)
     if blend.alpha(labels) >= settings.weighing.least_alpha:
         plda = blend(pool.cov, pool.within_cov(sample.draws), labels)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from daadapt.adapt.pool import numbered
+from daadapt.adapt.pool import renumbered
 from daadapt.arrays import Ints
 from daadapt.errors import DaadaptError
 
@@ -30,6 +30,8 @@ class Hints:
         speakers, groups, domains = (
             np.full(count, -1) if one is None else one for one in (speakers, groups, domains)
         )
+        if domains.max() == 0:  # with one domain named, the other vectors are the second
+            domains = domains + 1
         known = (speakers >= 0) & (groups >= 0)
         of_group = np.full(groups.max() + 2, -1)  # the last place serves group -1
         of_group[groups[known]] = speakers[known]
@@ -45,7 +47,7 @@ class Hints:
 
     def kept_apart(self, labels: Ints) -> Ints:
         """The clusters, split wherever they hold two labelled speakers."""
-        return numbered(labels * (int(self.speakers.max()) + 2) + self.speakers + 1)
+        return renumbered(labels * (int(self.speakers.max()) + 2) + self.speakers + 1)
 
     def of_recordings(self, recordings: Ints) -> Self:
         """What most of each recording's vectors have. Recordings are numbered from 0."""
@@ -73,7 +75,7 @@ class Hints:
 
 def _commonest(groups: Ints, values: Ints) -> Ints:
     """For each row, the commonest value in its group; on a tie, the one that comes first."""
-    groups = numbered(groups)
+    groups = renumbered(groups)
     pairs = groups * (int(values.max()) + 1) + values
     _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
     rising = firsts[np.lexsort((-firsts, counts, groups[firsts]))]

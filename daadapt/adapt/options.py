@@ -70,6 +70,8 @@ def fault_in(method: str | None, given: dict[str, object]) -> str | None:
             return f"{_flag(name)} must be one of {', '.join(CHOICES[name])}, not {value!r}"
         if name in RANGES and not _is_within(value, *RANGES[name]):
             return "{} must be a number from {:g} to {:g}".format(_flag(name), *RANGES[name])
+        if name in ("seed", "rounds", "num_clusters") and not hasattr(value, "__index__"):
+            return f"{_flag(name)} must be a whole number"
     method = method or implied_method(given)
     clusterer = str(given.get("clusterer", Options.clusterer))
     for name, value in given.items():

@@ -11,7 +11,7 @@ from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
 from daadapt.backend.factors import Formula, rescaled
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import with_length
-from daadapt.plda.statistics import Moments
+from daadapt.plda.statistics import ROWS_PER_SCATTER
 from daadapt.threads import parallel_map
 
 
@@ -48,7 +48,10 @@ class Pool:
 
     @cached_property
     def cov(self) -> Floats:
-        return Moments.of([self.points]).cov
+        parts = (self.points[block] for block in blocks(len(self), ROWS_PER_SCATTER))
+        scatter = sum(parallel_map(lambda part: (part.T @ part).astype(np.float64), parts))
+        cov: Floats = np.asarray(scatter) / len(self)
+        return cov
 
     def subset(self, rows: Ints) -> Self:
         part = self.of_points(self.points[rows])
@@ -86,7 +89,7 @@ class Pool:
         return mean
 
 
-def numbered(labels: Ints) -> Ints:
+def renumbered(labels: Ints) -> Ints:
     """The same clusters, numbered from 0."""
     return np.unique(labels, return_inverse=True)[1]
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from daadapt.adapt.hints import Hints
-from daadapt.adapt.pool import numbered, places_in_clusters
+from daadapt.adapt.pool import places_in_clusters, renumbered
 from daadapt.adapt.settings import DEFAULT_SETTINGS
 from daadapt.adapt.speakers import Speakers, find_speakers
 from daadapt.arrays import Floats, Ints
@@ -34,7 +34,7 @@ class PseudoKey:
         prior = model.linear().uncalibrated().as_plda(vectors.shape[1])
         random = np.random.default_rng(0)
         speakers = find_speakers(prior, vectors, Hints.of(len(vectors)), DEFAULT_SETTINGS, random)
-        drawn = numbered(speakers.found.draws[-1])
+        drawn = renumbered(speakers.found.draws[-1])
         if not speakers.are_clear or drawn.max() + 1 < FEWEST_CLUSTERS:
             of_recordings = f" of {len(drawn)} recordings" if len(drawn) < len(vectors) else ""
             raise DaadaptError(

@@ -23,6 +23,7 @@ class Recentred:
     pool: Pool
     weight: float
     at_home: float  # the share of the pool that is from the model's own domain
+    beyond_chance: float  # the share of the shift
     doubt: Floats  # the covariance of the mean, where its place is uncertain
 
 
@@ -37,9 +38,7 @@ def recentre(model: Model, sample: Sample, settings: Weighing) -> Recentred:
     shift = pool.mean - model.plda.mean
     if sample.trust < 0.5:
         size = max(size, speaker_size_by_shape(model, pool, settings))
-    at_home = (
-        0.0 if model.is_isotropic and not model.is_adapted else share_at_home(model.plda, pool)
-    )
+    at_home = 0.0 if model.knows_no_domain else share_at_home(model.plda, pool)
     stays = float(np.interp(at_home, settings.at_home, (0, 1)))
     beyond_chance = mean_weight(model.plda, pool, size, settings)
     weight = beyond_chance * (1 - stays)
@@ -47,7 +46,7 @@ def recentre(model: Model, sample: Sample, settings: Weighing) -> Recentred:
     doubt = max(float(np.interp(speakers, settings.few_speakers, (1, 0))), stays * at_home)
     doubt_cov = beyond_chance * doubt * np.outer(shift, shift)
     if not weight:
-        return Recentred(model, pool, weight, at_home, doubt_cov)
+        return Recentred(model, pool, weight, at_home, beyond_chance, doubt_cov)
 
     if weight > 0.5 and model.chain and isinstance(model.chain[0], Subtract):
         # The new mean has the pool's scale. Normalising first lets other vectors have their own,
@@ -59,4 +58,4 @@ def recentre(model: Model, sample: Sample, settings: Weighing) -> Recentred:
     model = model.recentred(vectors, weight, rows)
     pool = Pool.of(model, vectors, rows)
     plda = replace(model.plda, mean=pool.mean - unmoved)
-    return Recentred(replace(model, plda=plda), pool, weight, at_home, doubt_cov)
+    return Recentred(replace(model, plda=plda), pool, weight, at_home, beyond_chance, doubt_cov)

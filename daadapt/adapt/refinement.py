@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from daadapt.adapt.hints import Hints
-from daadapt.adapt.pool import Pool, numbered
+from daadapt.adapt.pool import Pool, renumbered
 from daadapt.adapt.settings import Settings
 from daadapt.adapt.start import Start
 from daadapt.arrays import Bools, Floats, Ints, distinct
@@ -28,7 +28,7 @@ class Refined:
         labels, *draws = (
             np.where(members, one.max() + 1, one) for one in (self.labels, *self.draws)
         )
-        return Refined(numbered(labels), np.where(members, 1.0, self.confidence), draws)
+        return Refined(renumbered(labels), np.where(members, 1.0, self.confidence), draws)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +48,13 @@ class Refinement:
         merger = Merger(pool.points, pool.cov, self.hints.speakers >= 0, self.settings.merging)
         plda, labels = start.plda, start.labels
         rounds: list[list[Ints]] = []
-        last_cov, last_step = None, math.inf
+        last_cov, last_step, left = None, math.inf, len(pool)
         for number in range(1, settings.most_rounds + 1):
             sweeps = self._sweeps(plda, labels, settings.temperature)
             rounds.append([self._swept(sweeps) for _ in range(settings.sweeps)])
             labels = merger.merged(rounds[-1][-1], sweeps.rivals)
             del sweeps
-            drawn, left = len(distinct(rounds[-1][-1])), len(distinct(labels))
+            before, left = left, len(distinct(labels))
             log.info("round %d: %d clusters", number, left)
             within_cov = pool.within_cov([*rounds[-1][-2:-1], labels])
             step = math.inf
@@ -63,7 +63,7 @@ class Refinement:
                 step = float(np.mean(change**2)) * min(len(pool) - left, settings.precise_enough)
             plda = start.blend(pool.cov, within_cov, labels)
             is_moving = last_cov is None or settings.settled < step < last_step
-            if not is_moving and left > (1 - settings.settled) * drawn:
+            if not is_moving and left > (1 - settings.settled_count) * before:
                 break
             last_cov, last_step = within_cov, step
 
@@ -76,7 +76,7 @@ class Refinement:
         confidence[self.hints.speakers >= 0] = 1
         # The first round still follows the cautious model; averaging the rest smooths the draws.
         draws = [draw for one in rounds[1:] or rounds for draw in one]
-        return Refined(numbered(labels), confidence, draws[-settings.most_draws :])
+        return Refined(renumbered(labels), confidence, draws[-settings.most_draws :])
 
     def _sweeps(self, plda: Plda, labels: Ints, temperature: float) -> Sweeps:
         z, psi = self.pool.coordinates(plda), plda.psi[: plda.rank]

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from daadapt.adapt.pool import dealt, effective_speakers, numbered, places_in_clusters
+from daadapt.adapt.pool import dealt, effective_speakers, places_in_clusters, renumbered
 from daadapt.adapt.settings import Settings
 from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Floats, Ints
@@ -34,7 +34,7 @@ class Sample:
         is_kept = places_in_clusters(labels) < max(times_typical * typical, share * len(labels))
         is_kept &= dealt(labels, math.ceil(is_kept.sum() / settings.weighing.most_vectors)) == 0
         kept = np.flatnonzero(is_kept)
-        labels = numbered(labels[kept])
+        labels = renumbered(labels[kept])
         # A few unclear clusters are broad groups, such as genders, which leave the mean well known.
         clarity = np.interp(speakers.gap, (starting.trusted_gap, starting.clear_gap), (0, 1))
         size = float(clarity * len(kept) / effective_speakers(labels))
@@ -42,7 +42,7 @@ class Sample:
             utterances.vectors,
             utterances.rows[kept],
             labels,
-            [numbered(draw[kept]) for draw in speakers.found.draws],
+            [renumbered(draw[kept]) for draw in speakers.found.draws],
             utterances.hints.domains[kept],
             speakers.trust,
             max(size, starting.usual_speaker_size),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daadapt.adapt.pool import numbered
+from daadapt.adapt.pool import renumbered
 from daadapt.adapt.pseudo_key import PseudoKey
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct
 from daadapt.backend.affine import Calibration
@@ -145,7 +145,7 @@ def _from_pseudo_speakers(
 ) -> Learned:
     """The key's utterances are in a random order. `score`'s rows are its first columns."""
     columns = key.whole_clusters(MOST_COLUMNS)
-    scores, labels = score(columns[:MOST_ROWS], columns), numbered(key.labels[columns])
+    scores, labels = score(columns[:MOST_ROWS], columns), renumbered(key.labels[columns])
     held_out = HeldOut.of([(scores, labels)], are_clusters=True)
     calibration = held_out.calibration(prior)
     is_same = labels[: len(scores), None] == labels

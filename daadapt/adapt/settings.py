@@ -33,6 +33,7 @@ class Starting:
     # Without a model, real speakers kept 0.25 or more of the variance, and had a Cllr of 0.04 or
     # more. Lone recordings had less than 0.02.
     least_within_shares: tuple[float, float] = (0.15, 0.35)
+    most_within_share: float = 0.9  # real speakers on the hardest channel kept 0.8
     flawless_cllr: float = 0.025
     most_levels: int = 2  # copies of segments of recordings
 
@@ -46,6 +47,7 @@ class Refining:
     greedy_sweeps: int = 3
     most_rounds: int = 8
     most_draws: int = 12
+    settled_count: float = 0.08  # a round that removes fewer of the clusters may be the last
     precise_enough: int = 5000  # vectors; an estimate from more is judged as if from these
     settled: float = 0.05  # a change below this share of its own sampling variance is no change
 
@@ -56,7 +58,7 @@ class Weighing:
 
     # So that no speaker outweighs the rest: a multiple of the median size, or a share of the pool.
     largest_speaker: tuple[float, float] = (4, 0.01)
-    most_vectors: int = 100_000  # more would leave the covariances as they are
+    most_vectors: int = 200_000  # more would leave the covariances as they are
     # Choosing one gender or age group moves the mean by about one deviation in one or two
     # directions. That is no new domain.
     population_shift: float = 1.5
@@ -68,6 +70,7 @@ class Weighing:
     # new domain measures up to 0.05, and one of two equal halves 0.3 to 0.5.
     at_home: tuple[float, float] = (0.05, 0.3)
     even_lengths: float = 0.2  # their deviation over their mean; real extractors give 0 to 0.18
+    plain_mismatch: tuple[float, float] = (0.5, 0.75)  # from as likely chance as not, to 3 to 1
     least_alpha: float = 0.05  # a smaller one is not worth its risk
     nuisance_weight: float = 30  # times a channel's variance: enough for scores to ignore it
 

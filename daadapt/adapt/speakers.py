@@ -7,12 +7,12 @@ import numpy as np
 
 from daadapt.adapt.crowd import find_crowd
 from daadapt.adapt.hints import Hints
-from daadapt.adapt.pool import effective_speakers, numbered
+from daadapt.adapt.pool import effective_speakers, renumbered
 from daadapt.adapt.refinement import Refined, Refinement
 from daadapt.adapt.settings import Settings, Starting
 from daadapt.adapt.start import Start
 from daadapt.adapt.utterances import Utterances
-from daadapt.arrays import Floats
+from daadapt.arrays import Floats, distinct
 from daadapt.backend.model import Model
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Speakers:
     gap: float
     trust: float  # from 0, if speakers do not seem to recur, to 1
     are_clear: bool  # not look-alikes; wrong clusters cost adaptation little, but calibration much
-    within_share: float  # of the variance; 1 if a model has vouched for it
+    within_share: float  # of the variance, in the first clusters; 1 if a model vouches for them
 
     def may_be_recordings(self, cllr: float, settings: Starting) -> bool:
         """Whether very little varies within clusters, or little does and no pair is mistaken."""
@@ -40,10 +40,13 @@ def find_speakers(
     starting = settings.starting
     start = _start_above_recordings(model, Utterances.of(vectors, hints), settings, random)
     trust = float(np.interp(start.gap, (starting.chance_gap, starting.trusted_gap), (0, 1)))
-    if not trust:
+    allowed = len(distinct(start.utterances.hints.imposed_on(start.labels)))
+    if not trust or not 1 < allowed < len(start.pool):
         return _from_hints(start, settings)
 
     found = Refinement(start.pool, start.utterances.hints, settings, random).run(start)
+    if not 1 < len(distinct(found.draws[-1])) < len(start.pool):
+        return _from_hints(start, settings)
     if (crowd := find_crowd(start, found.labels, settings, random)) is not None:
         log.info("%d vectors seem to be one speaker's", np.count_nonzero(crowd))
         found = found.with_one_cluster(crowd)
@@ -56,9 +59,7 @@ def find_speakers(
         trust,
         start.gap >= starting.clear_gap
         or (are_large and count >= starting.fewest_unclear_speakers),
-        float(np.trace(start.pool.within_cov(found.draws[-1:])) / np.trace(start.pool.cov))
-        if model.is_isotropic
-        else 1.0,
+        start.looseness(*start.judged) / 2 if model.is_isotropic else 1.0,
     )
 
 
@@ -73,10 +74,15 @@ def _start_above_recordings(
         if start.gap <= starting.chance_gap or looseness > starting.suspect_looseness:
             break
         above = Start.of(model, start.utterances.averaged(start.labels), settings, random)
-        # Without a model, nothing says that speakers cannot be this tight.
-        are_too_tight = looseness < starting.recording_looseness and not model.is_isotropic
-        are_copies = looseness < starting.copy_looseness and above.gap > starting.trusted_gap
-        if not (are_too_tight or are_copies or above.gap > starting.clear_gap):
+        # The tighter they are, the less need show above them. Without a model, nothing says that
+        # speakers cannot be tight, so only copies get that benefit of the doubt.
+        limits = starting.recording_looseness, starting.suspect_looseness
+        gaps = starting.trusted_gap, starting.clear_gap
+        if model.is_isotropic:
+            needed_gap = gaps[looseness > starting.copy_looseness]
+        else:
+            needed_gap = float(np.interp(looseness, limits, gaps, left=-np.inf))
+        if above.gap < needed_gap:
             break
         start = above
     return start
@@ -85,10 +91,14 @@ def _start_above_recordings(
 def _from_hints(start: Start, settings: Settings) -> Speakers:
     """Where no clusters show, each utterance is alone unless the user has said otherwise."""
     alone = np.arange(len(start.pool))
-    labels = numbered(start.utterances.hints.imposed_on(alone))
+    labels = renumbered(start.utterances.hints.imposed_on(alone))
     found = Refined(labels, (np.bincount(labels)[labels] > 1).astype(float), [labels])
-    are_enough = len(labels) - labels.max() > settings.starting.fewest_vectors
-    are_speakers = bool(
-        are_enough and start.looseness(alone, labels) > settings.starting.recording_looseness
+    starting, pool = settings.starting, start.pool
+    # Groups may be one speaker's recordings: too tight for speakers, or no different from another.
+    are_speakers = (
+        len(labels) - labels.max() > starting.fewest_vectors
+        and np.count_nonzero(np.bincount(labels) > 1) >= settings.splitting.speakers
+        and np.trace(pool.within_cov([labels])) < starting.most_within_share * np.trace(pool.cov)
+        and start.looseness(alone, labels) > starting.recording_looseness
     )
     return Speakers(start.utterances, found, start.gap, float(are_speakers), False, 1.0)

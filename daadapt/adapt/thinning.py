@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from daadapt.adapt.pool import Pool, dealt, numbered
+from daadapt.adapt.pool import Pool, dealt, renumbered
 from daadapt.adapt.settings import DEFAULT_SETTINGS, Thinning
 from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Bools, Floats
@@ -41,7 +41,7 @@ class Thinned:
 
     def mirrored(self, speakers: Speakers) -> Speakers:
         """The last drawn speakers, each on a side of every plane that is as good as random."""
-        utterances, labels = speakers.utterances, numbered(speakers.found.draws[-1])
+        utterances, labels = speakers.utterances, renumbered(speakers.found.draws[-1])
         vectors, planes = utterances.vectors, self.normals.shape[1]
         sides = dealt(labels, 2**planes)[np.argsort(utterances.rows)]
         is_flipped = (sides[:, None] >> np.arange(planes)) & 1

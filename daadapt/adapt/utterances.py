@@ -7,7 +7,7 @@ import numpy as np
 
 from daadapt.adapt.hints import Hints
 from daadapt.arrays import Floats, Ints, sum_by_label
-from daadapt.order import steady_order, value_keys
+from daadapt.order import copy_numbers, steady_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +25,11 @@ class Utterances:
 
     @classmethod
     def of(cls, vectors: Floats, hints: Hints) -> Self:
-        """Every vector, with exact copies joined."""
+        """Every vector, with copies joined."""
         order = steady_order(vectors)
         every = cls(vectors, order, np.argsort(order), hints[order])
-        keys, copies = np.unique(value_keys(vectors), return_inverse=True)
-        return every if len(keys) == len(vectors) else every.averaged(copies[order])
+        copies = copy_numbers(vectors)
+        return every if copies.max() + 1 == len(vectors) else every.averaged(copies[order])
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -65,7 +65,7 @@ def share_at_home(plda: Plda, pool: Pool) -> float:
 
 def covariance_weight(model: Model, pool: Pool, speaker_size: float) -> float:
     """The weight of covariances that add up to the pool's."""
-    if model.is_isotropic and not model.is_adapted:  # cosine knows no domain
+    if model.knows_no_domain:
         return 1.0
     whitener, shares = model.plda.whitener, _speaker_share(model.plda)
     variances = np.sum(whitener @ pool.cov * whitener, axis=1)

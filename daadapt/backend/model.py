@@ -133,6 +133,10 @@ class Model:
         return self.shrinkage == 1
 
     @property
+    def knows_no_domain(self) -> bool:
+        return self.is_isotropic and not self.is_adapted
+
+    @property
     def is_adapted(self) -> bool:
         return self.pool is not None
 

@@ -65,13 +65,14 @@ def off_diagonal(scores: Floats) -> Bools:
 def implied_points(scores: Floats) -> Floats:
     """Coordinates for all utterances, whose products are about the scores less their means.
 
-    `scores` holds the first utterances against all. A row's best other product stands for its
+    `scores` holds the first utterances against all. A row's best other score stands for its
     own, since the diagonal may hold no scores.
     """
     is_pair = off_diagonal(scores)
-    products = scores - scores.mean(axis=0, where=is_pair, dtype=float)
-    products -= products.mean(axis=1, keepdims=True, where=is_pair)
-    products[~is_pair] = products.max(axis=1, where=is_pair, initial=0)
+    best = scores.max(axis=1, keepdims=True, where=is_pair, initial=-np.inf)
+    products = np.where(is_pair, scores, best).astype(float)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
     squares, axes = np.linalg.eigh(products @ products.T)  # the singular values, squared
     widest = np.argsort(-squares)[: Recovery.most_dimensions]
     kept = widest[squares[widest] > Recovery.least_singular_share**2 * squares[-1]]

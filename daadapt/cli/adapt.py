@@ -169,6 +169,8 @@ def command(
 
     with blaming(f"cannot adapt to {sources_name(vectors)}"):
         result = Backend(back_end).adaptation(data.vectors, method, **data.options)
+    if result.report["method"] != "auto":
+        reject("write_calibration", because="with a label for every vector; add --method auto")
     if calibration:
         write_model_calibration(calibration, result.model)
     if labels and result.labels is not None:

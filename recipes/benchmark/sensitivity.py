@@ -18,7 +18,7 @@ SMALL_EFFORT = {"most_linked": 500, "region": 700, "targets": 48, "cell_size": 6
 OTHER_VALUES = {
     "starting.caution": (0.2, 0.6),
     "refining.temperature": (1.2, 2),
-    "refining.confidence_temperature": (6, 16),
+    "refining.confidence_temperature": (3, 12),
     "merging.likeness": (0.35, 0.55),
     "merging.margin": (0.5, 1.5),
     "blending.model_speakers": (0.1, 0.4),

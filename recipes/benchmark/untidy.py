@@ -27,7 +27,8 @@ def spoiled_pools(part: Part, foreign: Part, random: Random) -> Pools:
 
     def noisy(centres: Floats, copies: int, deviation: float = 1) -> Floats:
         noise = random.normal(size=(copies * len(centres), len(within))) @ within
-        return centres.repeat(copies, axis=0) + deviation * noise
+        vectors: Floats = centres.repeat(copies, axis=0) + deviation * noise
+        return vectors
 
     def speakers(count: int) -> Floats:
         return part.some_speakers(count, random).vectors

@@ -12,9 +12,11 @@ from daadapt.adapt.auto import adaptation
 from daadapt.adapt.settings import Settings, Thinning
 from daadapt.adapt.thinning import thinned
 from daadapt.backend.model import Model
+from daadapt.backend.preprocessing import with_length
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.cluster.search import Effort
 from daadapt.evaluation.detection import Roc
+from daadapt.plda.training import train_kaldi_plda
 from daadapt.simulate import Sizes, simulate
 from tests.synthetic import draw, random_plda
 
@@ -110,7 +112,7 @@ def test_neither_order_nor_rounding_changes_the_result(old, pool, adapted, rng):
     assert_allclose(rounded.score(some, some), Backend(adapted.model).score(some, some), atol=0.05)
 
 
-def untidy(kind, vectors, labels, foreign, rng):
+def untidy(kind, vectors, labels, foreign, rng, size=40):
     means = np.array([vectors[labels == one].mean(axis=0) for one in range(labels.max() + 1)])
     within_cov = np.cov((vectors - means[labels]).T)
 
@@ -122,7 +124,7 @@ def untidy(kind, vectors, labels, foreign, rng):
 
     if kind.endswith("speakers"):
         count = int(kind.split()[0])
-        return rng.permutation(means)[:count].repeat(40, axis=0) + noise(40 * count)
+        return rng.permutation(means)[:count].repeat(size, axis=0) + noise(size * count)
     if kind == "one utterance each":
         return each(1)
     if kind == "copies":
@@ -264,3 +266,29 @@ def test_tiny_sets_give_a_usable_model(rng, size, identical, dim, start, tmp_pat
     Backend(result.model).save(tmp_path / "model.h5")
     assert np.isfinite(Backend.load(tmp_path / "model.h5").score(vectors, vectors)).all()
     assert result.labels.shape == result.confidence.shape == (size,)
+
+
+@pytest.mark.parametrize("hint", ["recordings", "one group", "half labelled", "all alone"])
+def test_hints_about_one_speaker_leave_the_covariances(hint, domain, eer, rng):
+    vectors, rows = untidy("1 speakers", *domain[1], None, rng, size=120), np.arange(120)
+    hints = {
+        "recordings": {"same_speaker": rows // 10},
+        "one group": {"same_speaker": rows * 0},
+        "half labelled": {"labels": np.where(rows < 60, 0, -1)},
+        "all alone": {"labels": rows, "domains": rows * 0},
+    }[hint]
+    hinted = Backend.cosine().adapt(vectors, **hints)
+    assert eer(hinted) < 1.1 * eer(Backend.cosine().adapt(vectors))
+
+
+def test_a_centred_pool_of_a_new_domain_still_adapts_a_kaldi_model(corpus, pool, domain):
+    def prepared(vectors):
+        return with_length(vectors - vectors.mean(axis=0), 60**0.5)
+
+    old = corpus.out_domain
+    back_end = Backend(train_kaldi_plda(prepared(old.vectors()), old.labels))
+    before, after = (
+        Roc.from_scores(*pairs(one, prepared(domain[2][0]), domain[2][1])).eer
+        for one in (back_end, back_end.adapt(prepared(pool[0])))
+    )
+    assert after < 0.6 * before

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,14 +110,18 @@ def test_enrolment_from_several_utterances(run, tmp_path):
         ("--method fda", "fda"),
     ],
 )
-def test_each_method_adapts_and_records_itself(run, options, method):
+def test_each_method_adapts_and_records_itself(run, options, method, rng):
+    speakers = np.arange(360) // 12
+    voices = 2 + 2 * rng.normal(size=(30, 12))[speakers] + 1.3 * rng.normal(size=(360, 12))
+    write_set(Path("new"), voices, speakers)
     run("adapt", *options.split(), "plda.h5", VECTORS, "adapted.h5")
     adapted = read_model("adapted.h5")[0]
     assert adapted.notes["adaptation"]["method"] == method
-    old, new = (read_vectors(f"{part}/vectors.ark").values.mean(axis=0) for part in ("old", "new"))
+    old = read_vectors("old/vectors.ark").values.mean(axis=0)
+    new = apply_chain(adapted.chain[:-2], voices).mean(axis=0)
     weight = adapted.notes["adaptation"].get("mean_weight", 1)
     assert weight > 0.5
-    assert_allclose(adapted.chain[0].mean, weight * new + (1 - weight) * old, atol=1e-3)
+    assert_allclose(adapted.chain[-2].mean, weight * new + (1 - weight) * old, atol=1e-3)
     assert not np.allclose(adapted.plda.within_cov, read_model("plda.h5")[0].plda.within_cov)
 
 
@@ -205,7 +210,7 @@ def test_training_reports_a_cosine_baseline(run):
 
 
 def test_a_model_adapts_alike_after_export_to_kaldi_and_back(run, rng, tmp_path):
-    speakers = 3 * rng.normal(size=(60, 12)).repeat(8, axis=0)
+    speakers = 1.5 * rng.normal(size=(60, 12)).repeat(8, axis=0)
     write_set(tmp_path, (speakers + rng.normal(size=speakers.shape)) * np.geomspace(1, 4, 12))
     run("train-plda", "--shrinkage=0.7", "old/utt2spk", "old/vectors.ark", "shrunk.h5")
     run("convert", "--format=kaldi", "shrunk.h5", "exported")
