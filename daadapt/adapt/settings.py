@@ -120,7 +120,7 @@ class Thinning:
     """A streamed pool of more than `most_vectors` is cut down to at most about `part_size`."""
 
     most_vectors: int = 1_000_000
-    part_size: int = 700_000
+    part_size: int = 500_000
     sample_size: int = 50_000
 
 
