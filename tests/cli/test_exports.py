@@ -74,7 +74,7 @@ def test_an_export_comes_back_whole(run, layout):
     run("convert", "out", "back.h5")
     assert_allclose(our_scores(run, "back.h5"), our_scores(run, "m.h5"), atol=1e-4)
     before, after = map(json.loads, run("info", "--json", "m.h5", "out").stdout.splitlines())
-    for fact in ("thresholds", "calibrated", "shrinkage", "summary", "scoring"):
+    for fact in ("thresholds", "calibrated", "training_shrinkage", "summary", "scoring"):
         assert after[fact] == before[fact]
 
 
