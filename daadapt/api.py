@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from daadapt.arrays import Floats, numbered
+from daadapt.arrays import Floats, Ints, numbered
+from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
 from daadapt.backend.normalisation import cohort_stats, normalise_blocks, normalise_trials
@@ -15,6 +16,7 @@ from daadapt.backend.scorer import score_blocks, score_sides
 from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
 from daadapt.inputs import Names, as_integers, as_labels, as_vectors
+from daadapt.options import Given
 
 if TYPE_CHECKING:
     from daadapt.adapt.result import Adaptation
@@ -163,6 +165,50 @@ class Backend:
             return factors.u
         q, ones = factors.q, np.ones_like(factors.q)
         return np.column_stack([factors.u, *((q, ones) if side == "enrol" else (ones, q))])
+
+    def cluster(
+        self,
+        vectors: ArrayLike,
+        *,
+        num_clusters: int | None = None,
+        min_clusters: int | None = None,
+        max_clusters: int | None = None,
+        threshold: float | None = None,
+        stop: str | None = None,
+        calibration: Calibration | None = None,
+        linkage: str | None = None,
+        similarity: str | None = None,
+        recordings: Names | None = None,
+    ) -> Ints:
+        """The (N,) clusters of (N, D) vectors, from 0: those of `daadapt cluster-ahc`, less 1.
+
+        Merging stops at `num_clusters`, at a score of `threshold` (an LLR, with a `calibration`),
+        or by the rule `stop`, which is "auto" by default. `min_clusters` and `max_clusters` bound
+        the last two. With `recordings`, one name a vector, each recording is clustered on its own
+        and numbers its clusters from 0.
+        """
+        from daadapt.cluster.methods import cluster
+        from daadapt.cluster.recordings import label_each
+        from daadapt.cluster.settings import Ahc, check_ahc_options, method_from
+        from daadapt.cluster.stopping import Stop
+
+        given = Given.of(
+            model=self.model,
+            num_clusters=num_clusters,
+            min_clusters=min_clusters,
+            max_clusters=max_clusters,
+            threshold=threshold,
+            stop=stop,
+            calibration=calibration,
+            linkage=linkage,
+            similarity=similarity,
+        )
+        check_ahc_options(given)
+        method, where = method_from(Ahc, given), Stop.of(given, calibration)
+        if recordings is not None:
+            return label_each(method, self.model, vectors, recordings, where, calibration)
+        clustering = cluster(method, self.model, vectors, calibration)
+        return clustering.labels(where.count(clustering))
 
     def _sides(self, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:
         def prepared(side: ArrayLike | Side, name: str) -> Side:

@@ -3,6 +3,7 @@
 import click
 
 from daadapt.cli.main import main
+from daadapt.cli.verb import Verb
 
 SHARED = ("--columns", "--allow-scp-commands", "--config", "--verbose", "--print-args", "--help")
 
@@ -16,16 +17,17 @@ print("# Commands\n\nEach verb's `--help`, less the [shared options](#shared-opt
 shared: dict[str, tuple[str, str]] = {}
 for name in main.list_commands(root):
     verb = main.get_command(root, name)
-    assert verb is not None
+    assert isinstance(verb, Verb)
     context = click.Context(verb, root, name, show_default=True)
-    options = [one for one in verb.get_params(context) if isinstance(one, click.Option)]
-    records = {one.opts[0]: record for one in options if (record := one.get_help_record(context))}
-    shared |= {flag: records.pop(flag) for flag in SHARED if flag in records}
     page = context.make_formatter()
     verb.format_usage(context, page)
     verb.format_help_text(context, page)
-    with page.section("Options"):
-        page.write_dl(list(records.values()))
+    for heading, options in verb.options_by_heading(context).items():
+        records = {one.opts[0]: row for one in options if (row := one.get_help_record(context))}
+        shared |= {flag: records.pop(flag) for flag in SHARED if flag in records}
+        if records:
+            with page.section(heading):
+                page.write_dl(list(records.values()))
     print(section(name, page.getvalue()))
 
 page = root.make_formatter()

@@ -1,6 +1,6 @@
 """What a map keeps of the scores that it was learned on, so that it can refuse others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError, blaming
 
 SAMPLE_SIZE = 10_000
+CHECKED_ROWS = 100  # the scores among so many utterances show whether a calibration suits them
 REMEDY = "score as for `calibrate`, or run `calibrate` on scores like these"
 
 
@@ -97,6 +98,14 @@ class CheckedCalibration(Calibration):
     def __call__(self, scores: Floats) -> Floats:
         self.check(scores)
         return super().__call__(scores)
+
+
+def check_square(calibration: Calibration | None, origin: Origin | None, scores: Floats) -> None:
+    """Refuses a calibration that records other scores than these, of one set against itself."""
+    if isinstance(calibration, CheckedCalibration):
+        step = len(scores) // CHECKED_ROWS + 1
+        sample = scores[::step, ::step]
+        replace(calibration, applied_to=origin).check(sample[np.triu_indices(len(sample), 1)])
 
 
 def _sorted_sample(scores: Floats) -> Floats:

@@ -1,36 +1,49 @@
 """The `cluster-ahc` verb."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from daadapt.cli.cluster_options import (
-    check_cluster_outputs,
-    model_option,
-    num_clusters_option,
-    save_dendrogram_option,
-    write_cut,
-)
+from daadapt.cli import cluster_options as shared
 from daadapt.cli.options import Number
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
-from daadapt.cluster.settings import DEFAULT_RULE, Ahc, Linkage, Similarity, method_from
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given_options
+from daadapt.cluster.settings import (
+    AHC_RULES,
+    DEFAULT_RULE,
+    Ahc,
+    Linkage,
+    Similarity,
+    as_in_kaldi,
+    check_ahc_options,
+    method_from,
+)
+from daadapt.errors import blaming
+from daadapt.options import Given
 
 if TYPE_CHECKING:
-    from daadapt.calibration.record import CheckedCalibration
-    from daadapt.cluster.recordings import Recording
-    from daadapt.cluster.stopping import Stop
-    from daadapt.io.hdf5.neighbour_parts import SplitSearch
+    from daadapt.backend.affine import Calibration
+    from daadapt.cluster.stopping import Clustering
     from daadapt.io.streams.specifiers import Source
 
-STOP_OPTIONS = ("num_clusters", "threshold", "stop", "reco2num_spk")
-VECTOR_OPTIONS = ("model", "similarity", "scan_dir")
-RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utterances")
+log = logging.getLogger(__name__)
+
+SECTIONS = {
+    "Options for Kaldi's diarization recipes": (
+        "reco2num_spk",
+        "read_costs",
+        "max_spk_fraction",
+        "first_pass_max_utterances",
+    ),
+    "Options for a search split over jobs": ("scan_dir", "num_jobs", "job"),
+}
 
 
-@click.command("cluster-ahc", cls=Verb)
+@click.command("cluster-ahc", cls=Verb, sections=SECTIONS)
 @click.argument("names", nargs=-1, required=True, metavar="VECTORS... LABELS")
-@model_option
+@shared.model_option
 @click.option(
     "--linkage",
     type=click.Choice([*map(str, Linkage)]),
@@ -46,14 +59,13 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
 @click.option(
     "--scores", type=bool, default=False, help="The input is a matrix from score-matrix or Kaldi."
 )
-@click.option(
-    "--from-dendrogram", type=bool, default=False, help="The input is a saved dendrogram: only cut."
-)
-@num_clusters_option
+@shared.num_clusters_option
+@shared.min_clusters_option
+@shared.max_clusters_option
 @click.option("--threshold", type=Number(), help="Merge while the score is at least this.")
 @click.option(
     "--stop",
-    type=click.Choice(["auto", "silhouette", "calibration", "likelihood"]),
+    type=click.Choice(AHC_RULES),
     default=DEFAULT_RULE,
     help="The rule that finds the number of clusters; auto suits one speaker to thousands.",
 )
@@ -62,11 +74,12 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
     metavar="FILE",
     help="Stop at a calibrated score of 0, or of --threshold, by this output of `calibrate`.",
 )
-@save_dendrogram_option
+@shared.save_dendrogram_option
+@shared.from_dendrogram_option
 @click.option("--reco2utt", metavar="MAP", help="Cluster each recording's utterances separately.")
 @click.option(
-    "--reco2num-spk-rspecifier",
     "--reco2num-spk",
+    "--reco2num-spk-rspecifier",
     "reco2num_spk",
     metavar="TABLE",
     help="The number of clusters in each recording.",
@@ -95,7 +108,7 @@ RECORDING_OPTIONS = ("reco2num_spk", "max_spk_fraction", "first_pass_max_utteran
     help="Only write this job's part, counting from 1. LABELS is then left out.",
 )
 @allow_commands_option
-def command(names: tuple[str, ...], **settings: Any) -> None:
+def command(names: tuple[str, ...], **_: Any) -> None:
     """Cluster vectors into pseudo-speakers, by agglomerative hierarchical clustering.
 
     The clustering is exact, in memory that grows with the vectors and not with their pairs.
@@ -106,142 +119,131 @@ def command(names: tuple[str, ...], **settings: Any) -> None:
 
     \b
     Examples:
-      daadapt cluster-ahc --model plda.h5 in_domain/vectors.ark utt2spk
-      daadapt cluster-ahc --scores --calibration calibration.json matrix.h5 utt2spk
+      daadapt cluster-ahc --model plda.h5 in_domain/vectors.ark utt2cluster
+      daadapt cluster-ahc --scores --calibration calibration.json matrix.h5 utt2cluster
       daadapt cluster-ahc --threshold=0.2 scp:scores.scp ark:reco2utt ark,t:labels
     """
-    from daadapt.cluster.recordings import label_each
+    from daadapt.cluster.recordings import Recordings
+    from daadapt.cluster.stopping import Stop
+    from daadapt.io.calibrations import read_calibration
     from daadapt.io.labels import read_counts, write_labels
+
+    sources, given = _parsed(names)
+    check_ahc_options(given)
+    if "job" in given:
+        _write_part(sources, given)
+        return
+    labels, tree = names[-1], given.get("save_dendrogram")
+    shared.check_cluster_outputs(labels, tree)
+    calibration = read_calibration(given["calibration"]) if "calibration" in given else None
+    stop = Stop.of(given, calibration)
+    clusterings = _clusterings(sources, given, calibration)
+    if "reco2utt" not in given:
+        (whole,) = clusterings
+        shared.write_cut(*whole, stop, labels, tree)
+        return
+    counts = read_counts(given["reco2num_spk"]) if "reco2num_spk" in given else None
+    limits = given.get("max_spk_fraction", 1), given.get("first_pass_max_utterances")
+    recordings, utterances, clusters = Recordings(stop, counts, *limits), [], []
+    for name, ids, clustering in clusterings:
+        utterances += ids
+        clusters += (recordings.labels(name, clustering) + 1).tolist()
+    write_labels(labels, utterances, clusters)
+    log.info("labelled %d utterances, recording by recording", len(utterances))
+
+
+def _parsed(names: tuple[str, ...]) -> tuple[list["Source"], Given]:
+    """The inputs, and the options with those that Kaldi's three arguments imply."""
     from daadapt.io.recordings import are_vector_files
 
-    inputs, labels = (names, "") if settings["job"] else (names[:-1], names[-1])
+    given = given_options()
+    inputs = names if "job" in given else names[:-1]
     sources = [SOURCE.convert(name, None, click.get_current_context()) for name in inputs]
     is_kaldi_form = len(sources) == 2 and not are_vector_files(sources)
-    if not sources or (settings["job"] and is_kaldi_form):
+    if not sources or ("job" in given and is_kaldi_form):
         raise click.UsageError(
             "give VECTORS LABELS, or SCORES RECO2UTT LABELS; with --job, give VECTORS alone."
         )
-    _check_stop_options(settings, is_kaldi_form)
     if is_kaldi_form:
-        reject("reco2utt", "from_dendrogram", because="to the form SCORES RECO2UTT LABELS")
-        settings.update(scores=True, reco2utt=inputs[1])
-        if not given(*STOP_OPTIONS):
-            settings["threshold"] = 0.0
-    elif len(sources) > 1:
-        reject("scores", "from_dendrogram", because="to several inputs")
-    _check_input_options(settings)
-    _check_job_options(settings)
+        return sources[:1], as_in_kaldi(given, inputs[1])
+    if len(sources) > 1:
+        given.reject("scores", "from_dendrogram", because="to several inputs")
+    return sources, given
 
-    if settings["job"]:
-        _split_search(sources, settings).write_part(settings["job"])
-        return
-    check_cluster_outputs(labels, settings["save_dendrogram"])
-    stop, calibration = _stop(settings)
-    recordings = _recordings(sources, settings, calibration)
-    if settings["reco2utt"]:
-        counts = read_counts(settings["reco2num_spk"]) if settings["reco2num_spk"] else None
-        limits = settings["max_spk_fraction"], settings["first_pass_max_utterances"]
-        clusters = label_each(recordings, stop, counts, *limits)
-        write_labels(labels, list(clusters), list(clusters.values()))
+
+def _clusterings(
+    sources: list["Source"], given: Given, calibration: "Calibration | None"
+) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    """The name, ids and clustering of each recording, or else of the whole input."""
+    if "from_dendrogram" in given:
+        yield str(sources[0]), *shared.read_saved(sources[0], Ahc(), calibration)
+    elif "scores" in given:
+        yield from _of_scores(sources[0], given, calibration)
     else:
-        (whole,) = recordings
-        write_cut(whole, stop, labels, settings["save_dendrogram"])
+        yield from _of_vectors(sources, given, calibration)
 
 
-def _stop(settings: dict[str, Any]) -> tuple["Stop", "CheckedCalibration | None"]:
-    from daadapt.cluster.stopping import Stop
-    from daadapt.io.calibrations import read_calibration
+def _of_scores(
+    source: "Source", given: Given, calibration: "Calibration | None"
+) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    from daadapt.cluster.average.precomputed import cluster_matrix
+    from daadapt.io.calibrations import read_origin
+    from daadapt.io.recordings import read_squares
 
-    threshold, calibration = settings["threshold"], None
-    if settings["calibration"]:
-        calibration = read_calibration(settings["calibration"])
-        threshold = calibration.score_at(threshold or 0)
-    elif settings["read_costs"] and threshold is not None:
-        threshold = -threshold
-    return Stop(settings["num_clusters"], threshold, settings["stop"]), calibration
-
-
-def _recordings(
-    sources: list["Source"], settings: dict[str, Any], calibration: "CheckedCalibration | None"
-) -> Iterable["Recording"]:
-    from daadapt.io.recordings import saved_recording, score_recordings, vector_recordings
-
-    method, reco2utt = method_from(Ahc, settings), settings["reco2utt"]
-    if settings["from_dendrogram"]:
-        saved = saved_recording(sources[0], method, calibration)
-        if saved.clustering.has_costs:
-            reject("calibration", because=f"to {saved.name}, which merges by a cost")
-        return [saved]
-    if settings["scores"]:
-        options = {"calibrate": settings["stop"] == "calibration", "costs": settings["read_costs"]}
-        return score_recordings(sources[0], reco2utt, calibration, **options)
-    if settings["scan_dir"]:
-        return [_split_search(sources, settings, calibration).joined()]
-    return vector_recordings(sources, settings["model"], method, reco2utt, calibration)
+    origin, calibrate = read_origin(source), given.get("stop") == "calibration"
+    for name, ids, scores in read_squares(source, given.get("reco2utt")):
+        with blaming(name):
+            clustering = cluster_matrix(
+                scores,
+                calibrate=calibrate,
+                costs="read_costs" in given,
+                origin=origin,
+                calibration=calibration,
+            )
+        yield name, ids, clustering
 
 
-def _split_search(
-    sources: list["Source"],
-    settings: dict[str, Any],
-    calibration: "CheckedCalibration | None" = None,
-) -> "SplitSearch":
-    from daadapt.io.hdf5.neighbour_parts import SplitSearch
+def _of_vectors(
+    sources: list["Source"], given: Given, calibration: "Calibration | None"
+) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    from daadapt.cluster.methods import cluster
+    from daadapt.cluster.recordings import cluster_each
+    from daadapt.io.recordings import read_recording_rows
+    from daadapt.io.streams.specifiers import sources_name
 
-    method, parts = method_from(Ahc, settings), (settings["scan_dir"], settings["num_jobs"])
-    return SplitSearch(sources, settings["model"], method, *parts, calibration)
+    name, method = sources_name(sources), method_from(Ahc, given)
+    model, data = shared.read_inputs(sources, given.get("model"))
+    if "reco2utt" in given:
+        rows = read_recording_rows(given["reco2utt"], data.ids, name)
+        for recording, clustering in cluster_each(method, model, data.values, rows, calibration):
+            yield recording, [data.ids[row] for row in rows[recording]], clustering
+    elif "scan_dir" in given:
+        from daadapt.cluster.split import SplitSearch
+        from daadapt.io.hdf5.neighbour_parts import PartFolder
 
-
-def _check_input_options(settings: dict[str, Any]) -> None:
-    if settings["from_dendrogram"]:
-        reject(
-            *VECTOR_OPTIONS,
-            "linkage",
-            "reco2utt",
-            "save_dendrogram",
-            because="to a saved dendrogram",
+        search = SplitSearch(method, model, data.values)
+        parts = PartFolder(Path(given["scan_dir"]), given["num_jobs"], search.fingerprint())
+        yield (
+            name,
+            data.ids,
+            search.joined(map(parts.read, range(1, parts.num_jobs + 1)), calibration),
         )
-    if settings["scores"]:
-        reject(*VECTOR_OPTIONS, because="to a matrix of scores")
-        if settings["from_dendrogram"]:
-            reject("from_dendrogram", because="to a matrix of scores")
-    elif settings["read_costs"]:
-        reject("read_costs", because="without --scores")
-    if settings["linkage"] != "average" and (settings["scores"] or settings["scan_dir"]):
-        raise click.UsageError("a matrix of scores or a split search needs --linkage average.")
-    if settings["read_costs"]:
-        reject("calibration", "save_dendrogram", because="to costs")
-    if settings["reco2utt"]:
-        reject("save_dendrogram", "scan_dir", because="when clustering each recording")
     else:
-        reject(*RECORDING_OPTIONS, because="without --reco2utt")
-    if not settings["model"] and settings["similarity"] not in (None, "cosine"):
-        raise click.UsageError(f"--similarity {settings['similarity']} needs --model.")
+        with blaming(name):
+            clustering = cluster(method, model, data.values, calibration)
+        yield name, data.ids, clustering
 
 
-def _check_stop_options(settings: dict[str, Any], is_kaldi_form: bool) -> None:
-    at_most_one("num_clusters", "stop", "reco2num_spk")
-    # Kaldi's recipes pass a threshold beside the counts, and the counts win.
-    at_most_one("num_clusters", "stop", "threshold")
-    if not is_kaldi_form:
-        at_most_one("threshold", "reco2num_spk")
-    if given("num_clusters", "reco2num_spk") or (
-        given("stop") and settings["stop"] != "calibration"
-    ):
-        reject("calibration", because="unless clustering stops at a score")
-    if settings["linkage"] == "ward":
-        reject("calibration", because="to Ward's costs")
-        if settings["stop"] == "calibration":
-            raise click.UsageError("--stop calibration does not apply to Ward's costs.")
-    if settings["stop"] == "likelihood":
-        reject("scan_dir", because="to --stop likelihood")
-        if not (settings["model"] or settings["from_dendrogram"]):
-            raise click.UsageError("--stop likelihood needs vectors and --model.")
+def _write_part(sources: list["Source"], given: Given) -> None:
+    from daadapt.cluster.split import SplitSearch
+    from daadapt.io.hdf5.neighbour_parts import PartFolder
 
-
-def _check_job_options(settings: dict[str, Any]) -> None:
-    if given("scan_dir", "num_jobs", "job") and len(given("scan_dir", "num_jobs")) < 2:
-        raise click.UsageError("a split search needs both --scan-dir and --num-jobs.")
-    if settings["job"]:
-        reject(*STOP_OPTIONS, "calibration", "save_dendrogram", because="to one --job of a search")
-        if settings["job"] > settings["num_jobs"]:
-            raise click.UsageError(f"--job must be 1 to {settings['num_jobs']}.")
+    model, data = shared.read_inputs(sources, given.get("model"))
+    search = SplitSearch(method_from(Ahc, given), model, data.values)
+    job, num_jobs, folder = given["job"], given["num_jobs"], Path(given["scan_dir"])
+    parts = PartFolder(folder, num_jobs, search.fingerprint())
+    if parts.has(job):
+        log.info("part %d of %d in %s is already done", job, num_jobs, folder)
+        return
+    parts.write(job, search.part(job, num_jobs))
+    log.info("wrote part %d of %d to %s", job, num_jobs, folder)

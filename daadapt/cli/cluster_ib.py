@@ -4,28 +4,27 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daadapt.cli.cluster_options import (
-    check_cluster_outputs,
-    model_option,
-    num_clusters_option,
-    save_dendrogram_option,
-    write_cut,
-)
+from daadapt.cli import cluster_options as shared
 from daadapt.cli.options import Number
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
-from daadapt.cluster.settings import Bottleneck, Relevance, SoftmaxSign, method_from
+from daadapt.cli.verb import PAPERS, SOURCE, Verb, allow_commands_option, given_options
+from daadapt.cluster.settings import (
+    IB_RULES,
+    Bottleneck,
+    Relevance,
+    SoftmaxSign,
+    check_ib_options,
+    method_from,
+)
+from daadapt.errors import blaming
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
 
-SOFTMAX_OPTIONS = ("model", "temperature", "softmax_sign")
-CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "save_dendrogram")
 
-
-@click.command("cluster-ib", cls=Verb)
+@click.command("cluster-ib", cls=Verb, sections={PAPERS: ("beta", "temperature", "softmax_sign")})
 @click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("labels")
-@model_option
+@shared.model_option
 @click.option(
     "--relevance",
     type=click.Choice([*map(str, Relevance)]),
@@ -50,10 +49,12 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
     default=str(Bottleneck.softmax_sign),
     help="The sign of the distance in the softmax. The paper prints positive, at temperature 1.",
 )
-@num_clusters_option
+@shared.num_clusters_option
+@shared.min_clusters_option
+@shared.max_clusters_option
 @click.option(
     "--stop",
-    type=click.Choice(["silhouette", "nmi", "likelihood"]),
+    type=click.Choice(IB_RULES),
     show_default="silhouette, or nmi with --nmi-threshold",
     help="The rule that finds the number of clusters.",
 )
@@ -69,15 +70,10 @@ CLUSTERING_OPTIONS = (*SOFTMAX_OPTIONS, "relevance", "beta", "refine_passes", "s
     default=Bottleneck.refine_passes,
     help="Then move vectors between clusters (sequential IB), for at most this many passes.",
 )
-@save_dendrogram_option
-@click.option(
-    "--from-dendrogram",
-    type=bool,
-    default=False,
-    help="The input is a dendrogram that this verb saved: only cut.",
-)
+@shared.save_dendrogram_option
+@shared.from_dendrogram_option
 @allow_commands_option
-def command(vectors: tuple["Source", ...], labels: str, **settings: Any) -> None:
+def command(vectors: tuple["Source", ...], labels: str, **_: Any) -> None:
     """Cluster vectors into pseudo-speakers, by the agglomerative information bottleneck.
 
     LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.
@@ -86,37 +82,31 @@ def command(vectors: tuple["Source", ...], labels: str, **settings: Any) -> None
 
     \b
     Examples:
-      daadapt cluster-ib --model plda.h5 in_domain/vectors.ark utt2spk
-      daadapt cluster-ib --relevance zeroth --num-clusters 150 in_domain/zeroth.ark utt2spk
+      daadapt cluster-ib --model plda.h5 in_domain/vectors.ark utt2cluster
+      daadapt cluster-ib --relevance zeroth --num-clusters 150 in_domain/zeroth.ark utt2cluster
     """
-    settings["stop"] = settings["stop"] or ("nmi" if given("nmi_threshold") else "silhouette")
-    _check_options(settings)
-    if len(vectors) > 1:
-        reject("from_dendrogram", because="to several inputs")
-
+    from daadapt.cluster.methods import cluster
     from daadapt.cluster.stopping import Stop
-    from daadapt.io.recordings import saved_recording, vector_recordings
+    from daadapt.io.kaldi.posteriors import read_mean_posteriors
+    from daadapt.io.streams.specifiers import sources_name
 
-    check_cluster_outputs(labels, settings["save_dendrogram"])
-    method = method_from(Bottleneck, settings)
-    if settings["from_dendrogram"]:
-        whole = saved_recording(vectors[0], method)
+    given, name = given_options(), sources_name(vectors)
+    check_ib_options(given)
+    method, stop = method_from(Bottleneck, given), Stop.of(given, default_rule="silhouette")
+    if len(vectors) > 1:
+        given.reject("from_dendrogram", because="to several inputs")
+        if method.relevance == Relevance.ZEROTH:
+            raise click.UsageError(
+                "zeroth-order statistics come from one input; give 'cat FILES |'."
+            )
+    shared.check_cluster_outputs(labels, given.get("save_dendrogram"))
+    if "from_dendrogram" in given:
+        ids, clustering = shared.read_saved(vectors[0], method)
     else:
-        (whole,) = vector_recordings(vectors, settings["model"], method)
-    stop = Stop(settings["num_clusters"], rule=settings["stop"])
-    write_cut(whole, stop, labels, settings["save_dendrogram"])
-
-
-def _check_options(settings: dict[str, Any]) -> None:
-    at_most_one("num_clusters", "stop")
-    at_most_one("num_clusters", "nmi_threshold")
-    if settings["stop"] != "nmi":
-        at_most_one("stop", "nmi_threshold")
-    if settings["from_dendrogram"]:
-        reject(*CLUSTERING_OPTIONS, because="to a saved dendrogram")
-    elif settings["relevance"] == "zeroth":
-        reject(*SOFTMAX_OPTIONS, because="to --relevance zeroth")
-    if not settings["model"] and not settings["from_dendrogram"]:
-        for name, value in (("relevance", "plda-vector"), ("stop", "likelihood")):
-            if settings[name] == value:
-                raise click.UsageError(f"--{name} {value} needs --model.")
+        if method.relevance == Relevance.ZEROTH:
+            model, data = None, read_mean_posteriors(vectors[0])
+        else:
+            model, data = shared.read_inputs(vectors, given.get("model"))
+        with blaming(name):
+            ids, clustering = data.ids, cluster(method, model, data.values)
+    shared.write_cut(name, ids, clustering, stop, labels, given.get("save_dendrogram"))

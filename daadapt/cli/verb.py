@@ -4,7 +4,7 @@ import errno
 import logging
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,12 +13,17 @@ from click.core import ParameterSource
 
 from daadapt.cli.options import canonical_arguments
 from daadapt.errors import DaadaptError
+from daadapt.options import Given, OptionError, RivalOptionsError
 
 SHELL_STATUS_OF_SIGNAL = 128
 # What terminals and schedulers send. Python itself unwinds on SIGINT.
 _FATAL_SIGNALS = [
     signal.Signals[f"SIG{name}"] for name in ("TERM", "HUP", "QUIT", "XCPU", "USR1", "USR2")
 ]
+
+PAPERS = "Options for the papers' systems"
+GENERAL = "General options"
+_GENERAL_OPTIONS = ("allow_scp_commands", "config", "verbose", "print_args", "help")
 
 allow_commands_option = click.option(
     "--allow-scp-commands",
@@ -45,15 +50,17 @@ class _SourceType(click.ParamType[Any]):
 SOURCE = _SourceType()
 
 
-class _OverruledError(Exception):
-    """Its arguments are options from a config file that lose to a typed one."""
-
-
 class Verb(click.Command):
-    """Use as `@click.command(cls=Verb)`. Every `type=bool` option may also stand bare."""
+    """Use as `@click.command(cls=Verb)`. Every `type=bool` option may also stand bare.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    `sections` gives a heading in `--help` to each group of rarer options, by their names.
+    """
+
+    def __init__(
+        self, *args: Any, sections: Mapping[str, Sequence[str]] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
+        self.sections = {**(sections or {}), GENERAL: _GENERAL_OPTIONS}
         self.context_settings.update(show_default=True, token_normalize_func=str.lower)
         self.params += [
             click.Option(
@@ -67,6 +74,20 @@ class Verb(click.Command):
             ),
             click.Option(["--print-args"], type=bool, default=False, help="Log the command line."),
         ]
+
+    def options_by_heading(self, ctx: click.Context) -> dict[str, list[click.Option]]:
+        options = {one.name: one for one in self.get_params(ctx) if isinstance(one, click.Option)}
+        rarer = {
+            heading: [options.pop(name) for name in names if name in options]
+            for heading, names in self.sections.items()
+        }
+        return {"Options": list(options.values()), **rarer}
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, options in self.options_by_heading(ctx).items():
+            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["typed"] = list(args)
@@ -87,53 +108,57 @@ class Verb(click.Command):
         try:
             with _exiting_on_signals(), keeping_inputs():
                 return self._invoke_without_overruled(ctx)
+        except OptionError as error:
+            raise click.UsageError(f"{error}.", ctx) from error
         except (DaadaptError, OSError, MemoryError) as error:
             raise failure(error) from error
 
     def _invoke_without_overruled(self, ctx: click.Context) -> Any:
-        """A verb checks its options before any work, so it can start again with fewer."""
+        """A typed option beats its rivals in a config file.
+
+        A verb checks its options before any work, so it can start again without the losers.
+        """
         from_config = ctx.meta["from_config"]
         while True:
             del ctx.params["verbose"], ctx.params["print_args"]
             try:
                 return super().invoke(ctx)
-            except _OverruledError as overruled:
-                losers = tuple(f"{option}=" for option in overruled.args)
+            except RivalOptionsError as rivals:
+                if len(set(rivals.args) - from_config) != 1:
+                    raise
+                losers = tuple(f"{option}=" for option in from_config.intersection(rivals.args))
                 words = [word for word in ctx.meta["words"] if not word.startswith(losers)]
                 ctx = click.Context(self, ctx.parent, ctx.info_name, **self.context_settings)
                 ctx.meta.update(words=list(words), from_config=from_config)
                 super().parse_args(ctx, words)
 
 
-def given(*names: str) -> list[str]:
-    """Of these parameters of the running verb, the ones that the user set, as they are typed.
+def given_options() -> Given:
+    """The options of the running verb that the user set.
 
     Turning off a switch that is off by default sets nothing.
     """
     ctx = click.get_current_context()
-    return [
-        parameter.opts[0]
-        for parameter in ctx.command.params
-        if parameter.name in names
-        and ctx.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE
-        and not (parameter.default is False and ctx.params[parameter.name] is False)
-    ]
+    return Given(
+        (option.name, ctx.params[option.name])
+        for option in ctx.command.params
+        if isinstance(option, click.Option)
+        and option.name in ctx.params
+        and ctx.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
+        and not (option.default is False and ctx.params[option.name] is False)
+    )
+
+
+def given(*names: str) -> list[str]:
+    return [name for name in given_options() if name in names]
 
 
 def reject(*names: str, because: str) -> None:
-    """Fail if the user set any of these parameters: an option is never ignored."""
-    if options := given(*names):
-        raise click.UsageError(f"{options[0]} does not apply {because}.")
+    given_options().reject(*names, because=because)
 
 
 def at_most_one(*names: str) -> None:
-    """Fail if the user set more than one of these parameters. A typed one beats a config file's."""
-    if len(options := given(*names)) > 1:
-        from_config = click.get_current_context().meta["from_config"]
-        typed = [option for option in options if option not in from_config]
-        if len(typed) == 1:
-            raise _OverruledError(*from_config.intersection(options))
-        raise click.UsageError(f"{' and '.join(typed or options)} exclude each other; give one.")
+    given_options().at_most_one(*names)
 
 
 def failure(error: Exception) -> click.ClickException:

@@ -6,6 +6,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
+from daadapt import Backend
 from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors, plda_vectors
 from daadapt.calibration.origin import Origin
@@ -272,6 +273,9 @@ def test_a_split_scan(cluster, run, fails, rng, tmp_path):
     ("options", "message"),
     [
         ("--num-clusters=151", "151 clusters of 150"),
+        ("--min-clusters=151", "151 clusters of 150"),
+        ("--min-clusters=3 --max-clusters=2", "must not exceed"),
+        ("--num-clusters=3 --max-clusters=5", "exclude each other"),
         ("--num-clusters=3 --threshold=0", "exclude each other"),
         ("--stop=silhouette --threshold=0", "exclude each other"),
         ("--num-clusters=3 --calibration=map.json", "--calibration does not apply"),
@@ -328,3 +332,42 @@ def test_an_adapted_model_counts_a_few_real_speakers(cluster, run, data, rng, tm
             labels = cluster("--model=adapted.h5", "few/vectors.ark")
             agreements.append(adjusted_rand_score(truth[rows], labels))
         assert np.mean(np.array(agreements) >= 0.8) >= 0.7, count
+
+
+@pytest.mark.parametrize("stop", [(), ("--threshold=0",), ("--stop=likelihood",)])
+def test_bounds_hold_whatever_the_stop(cluster, stop):
+    def labels(*options):
+        return cluster("--model=model.h5", *options, "vectors.ark")
+
+    assert labels(*stop, "--min-clusters=2", "--max-clusters=99") == labels(*stop)
+    assert labels(*stop, "--max-clusters=4") == labels("--num-clusters=4")
+    assert labels(*stop, "--min-clusters=90") == labels("--num-clusters=90")
+
+
+def test_a_saved_count_is_the_rules_own(cluster):
+    cluster("--model=model.h5", "--max-clusters=4", "--save-dendrogram=tree.h5", "vectors.ark")
+    assert same(cluster("--from-dendrogram", "tree.h5"), TRUTH)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"linkage": "ward"}, {"similarity": "cosine", "threshold": 0.1}, {"max_clusters": 6}],
+)
+def test_the_library_gives_the_verbs_labels(cluster, options):
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    vectors = read_vectors("vectors.ark").values.tolist()
+    labels = Backend.load("model.h5").cluster(vectors, **options)
+    assert (labels + 1).tolist() == cluster("--model=model.h5", *flags, "vectors.ark")
+
+
+def test_bounds_hold_in_each_recording(cluster, tmp_path):
+    data, recordings = read_vectors("vectors.ark"), np.repeat(["a", "b", "c"], [137, 12, 1])
+    lines = (" ".join([name, *np.array(data.ids)[recordings == name]]) for name in "abc")
+    (tmp_path / "reco2utt").write_text("\n".join(lines))
+    bounds = "--min-clusters=5", "--max-clusters=8"
+    written = cluster("--model=model.h5", "--reco2utt=reco2utt", *bounds, "vectors.ark")
+    labels = Backend.load("model.h5").cluster(
+        data.values, recordings=recordings, min_clusters=5, max_clusters=8
+    )
+    assert (labels + 1).tolist() == written
+    assert [len(set(labels[recordings == name])) for name in "abc"] == [8, 5, 1]

@@ -11,7 +11,6 @@ from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import Subtract
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.methods import Ahc, cluster
-from daadapt.cluster.similarity import model_for
 from daadapt.cluster.speaker_count import is_one_voice, plausible_counts
 from daadapt.cluster.stopping import Stop
 from daadapt.evaluation.clustering import adjusted_rand
@@ -28,7 +27,7 @@ ADAPTED = replace(
 
 
 def found(model, vectors, **stop):
-    clustering = cluster(Ahc(), model and model_for(model, vectors), vectors)
+    clustering = cluster(Ahc(), model, vectors)
     return clustering.labels(Stop(**stop).count(clustering))
 
 

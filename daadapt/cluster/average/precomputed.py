@@ -5,7 +5,10 @@ from functools import cache
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks
+from daadapt.backend.affine import Calibration
 from daadapt.calibration.histogram import Histogram
+from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import check_square
 from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.silhouette import Silhouette, curve_from_cosines, peak
@@ -18,11 +21,20 @@ TILE = 256
 COSINE_ROUNDING = 1e-3
 
 
-def cluster_matrix(scores: Floats, *, calibrate: bool = False, costs: bool = False) -> Clustering:
+def cluster_matrix(
+    scores: Floats,
+    *,
+    calibrate: bool = False,
+    costs: bool = False,
+    origin: Origin | None = None,
+    calibration: Calibration | None = None,
+) -> Clustering:
     """Clusters by the upper triangle, as Kaldi does, and overwrites `scores`.
 
-    The calibration rule must see the scores before that, so it is there only if asked for.
+    The calibration rule must see the scores before that, so it is there only if asked for. A
+    `calibration` that was learned on other scores is refused.
     """
+    check_square(calibration, origin, scores)
     if costs:
         np.negative(scores, out=scores)
     _mirror_upper_triangle(scores)
@@ -56,7 +68,7 @@ def cluster_matrix(scores: Floats, *, calibrate: bool = False, costs: bool = Fal
     if calibrate:
         histogram = Histogram.of(row[index + 1 :] for index, row in enumerate(scores))
         rules["calibration"] = lambda: calibrated_count(link, histogram)
-    return Clustering(link, rules)
+    return Clustering(len(scores), link, rules, origin=origin)
 
 
 def _points(products: Floats | None) -> Floats | None:

@@ -39,7 +39,7 @@ def cluster_by_bottleneck(options: Bottleneck, model: Model | None, vectors: Flo
         "silhouette": lambda: best_silhouette(link(), rows.directions()),
         "nmi": lambda: count_at_nmi(link(), options.nmi_threshold),
     }
-    return Clustering(link, rules, finish, has_costs=True)
+    return Clustering(len(rows), link, rules, finish, has_costs=True)
 
 
 def _information_lost(rows: RelevanceRows, beta: float) -> Iterator[Merge]:

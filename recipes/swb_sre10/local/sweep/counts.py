@@ -64,7 +64,8 @@ def main(
     cuts = [(GRID, count) for count in grid if 1 < count < len(saved.ids)]
     cuts += [(TRUE_COUNT, speakers), *saved.counts.items()]
 
-    clustering = Clustering(lambda: saved.dendrogram, {}, refuse_collapse if bottleneck else None)
+    finish = refuse_collapse if bottleneck else None
+    clustering = Clustering(len(saved.ids), lambda: saved.dendrogram, {}, finish)
     point = Point(experiment, dendrogram.stem, speakers=speakers)
     points = list(adapted_at(testbed, point, clustering, by_count(cuts)[job - 1 :: num_jobs]))
     if job == 1:

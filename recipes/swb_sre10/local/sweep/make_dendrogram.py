@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 from records import write_record
 
+from daadapt.cli.cluster_options import read_inputs
 from daadapt.cli.verb import Verb
 from daadapt.cluster.methods import Ahc, Bottleneck, Method, cluster
 from daadapt.errors import DaadaptError
 from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
 from daadapt.io.option_files import read_method
-from daadapt.io.recordings import read_pool
+from daadapt.io.streams.specifiers import parse_source
 from sweep.cuts import apply_rules
 from sweep.options import PATH
 
@@ -41,7 +42,7 @@ def main(
     )
     if isinstance(method, Bottleneck) and method.refine_passes:
         raise DaadaptError(f"{conf}: the sweeps cut saved dendrograms, so set --refine-passes=0")
-    data, back_end = read_pool(vectors, model)
+    back_end, data = read_inputs([parse_source(vectors)], model)
     clustering = cluster(method, back_end, data.values)
     stops = apply_rules(clustering, rules.split())
     write_record(failures, stops.failures)

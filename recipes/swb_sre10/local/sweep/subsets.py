@@ -12,7 +12,7 @@ from records import TRUE_COUNT, Point, write_points
 
 from daadapt.backend.model import Model
 from daadapt.cli.verb import Verb
-from daadapt.cluster.methods import Ahc, cluster
+from daadapt.cluster.methods import Ahc, cluster_with
 from daadapt.io.models import read_model
 from daadapt.io.option_files import read_method
 from daadapt.progress import progress
@@ -87,7 +87,7 @@ def _on_subset(
         ("in-domain-clustering", in_domain, []),
     ):
         point = replace(point, system=system)
-        clustering = cluster(method, model, vectors)
+        clustering = cluster_with(method, model, vectors)
         stops = apply_rules(clustering, rules)
         cuts = by_count([(TRUE_COUNT, size), *stops.counts.items()])
         yield from adapted_at(testbed, point, clustering, cuts, rows)
