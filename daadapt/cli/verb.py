@@ -36,7 +36,7 @@ allow_commands_option = click.option(
 )
 
 
-class _SourceType(click.ParamType[Any]):
+class _SourceType(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     """An input that may be an scp file. The verb gets a `Source`, which knows what it may run."""
 
     name = "input"

@@ -22,6 +22,7 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+SLURM_CORES = "${SLURM_CPUS_PER_TASK-1}"  # what Slurm gave the job in which this is expanded
 NFS_CACHE_SECONDS = 60  # the default of the mount options acregmax and acdirmax
 
 

@@ -18,6 +18,8 @@ _SWITCH = re.compile(
     "|use-min-nodes|verbose|wait)"
 )
 _SWITCH_VALUE = re.compile(r"-?\d+|true|false|user|mcs|off")
+# Grid Engine's `-v PATH,NAME=VALUE` exports variables. Without a list, -v is sbatch's "verbose".
+_VARIABLES = re.compile(r"(?!JOB=)[A-Z_][A-Z0-9_]*([,=].*)?")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ def take_options(words: list[str]) -> list[tuple[str, str | None]]:
     while words and words[0].startswith("-"):
         name, equals, attached = words.pop(0).partition("=")
         name = name.replace("_", "-")
+        if name == "-v" and words and _VARIABLES.fullmatch(words[0]):
+            variables = words.pop(0)
+            if "=" in variables:  # the others are exported anyway
+                options.append(("--export", f"ALL,{variables}"))
+            continue
         value = attached if equals else _take_value(name, words)
         if name not in _IMPLIED:
             options.append((_SYNONYMS.get(name, name), value))

@@ -57,12 +57,14 @@ def sbatch_options(options: Options) -> list[str]:
     # A job gets this environment, where slurm.pl gives it only PATH and then sources path.sh.
     words = [*config.always, "--export=ALL"]
     for name, value in (config.defaults | dict(options.given)).items():
+        if name in _RUNNER_OPTIONS:  # slurm.pl too passes over a rule such as `max_jobs_run=* -tc`
+            continue
         if rules := config.rules.get(name) or _KALDI_RULES.get(name):
             rule = rules.get(value or "", rules.get("*"))
             if rule is None or value is None:
                 fail(f"{name} takes one of the values that {path} lists: {', '.join(rules)}")
             words += _words(rule.replace("$0", shlex.quote(value)))
-        elif name not in _RUNNER_OPTIONS:
+        else:
             words.append(_as_given(name, value))
     return words
 

@@ -22,7 +22,7 @@ from math import inf
 from pathlib import Path
 
 from jobs import Jobs
-from processes import clean_exits, fail, say, wait_for_files, wait_until
+from processes import SLURM_CORES, clean_exits, fail, say, wait_for_files, wait_until
 from sbatch_options import sbatch_options
 
 # A job in any other state may still run. A requeued one goes from COMPLETING back to PENDING.
@@ -113,9 +113,7 @@ def run_array(jobs: Jobs, options: list[str], numbers: list[int], base: int | No
         log = links.replace("%", "%%") + ("/0" if base is None else "/%a")
         submission.run(
             [*options, "--open-mode=append", f"--output={log}", f"--error={log}"],
-            jobs.script(
-                job, str(jobs.options.count("--num-threads") or "${SLURM_CPUS_PER_TASK-1}")
-            ),
+            jobs.script(job, str(jobs.options.count("--num-threads") or SLURM_CORES)),
         )
     return [submission.states.get(index, "") for index in indices]
 

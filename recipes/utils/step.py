@@ -25,7 +25,17 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-from processes import child, clean_exits, cores, fail, say, tail, thread_limit, wait_for_files
+from processes import (
+    SLURM_CORES,
+    child,
+    clean_exits,
+    cores,
+    fail,
+    say,
+    tail,
+    thread_limit,
+    wait_for_files,
+)
 from stamps import code_digest, file_times
 
 LOCAL_RUNNER = Path(__file__).resolve().with_name("local.py")
@@ -109,14 +119,16 @@ def is_local(runner: list[str]) -> bool:
     return any(Path(word).name in ("local.py", "run.pl") for word in runner)
 
 
-def threads_for(runner: list[str], jobs: int) -> int:
-    """What the runner reserves for a job: as it is told, a share of this machine, or one core."""
+def threads_for(runner: list[str], jobs: int) -> str:
+    """A shell expression for the cores that the runner reserves for a job."""
     asked = re.findall(
         r" (?:--num[-_]threads|-pe \S+|--cpus-per-task|-c)[= ](\d+)", " ".join(runner)
     )
     if asked:
-        return int(asked[-1])
-    return max(cores() // jobs, 1) if is_local(runner) else 1
+        return str(asked[-1])
+    if is_local(runner):
+        return str(max(cores() // jobs, 1))
+    return SLURM_CORES  # a configuration file may have asked for more than one
 
 
 @contextmanager
@@ -171,7 +183,7 @@ def submit(step: argparse.Namespace, stale: dict[int, Job]) -> None:
     (step.log_dir / "state" / f"{step.name}.sh").write_text(
         f"cd {shlex.quote(os.getcwd())} || exit\n"
         f"export PATH={shlex.quote(os.environ['PATH'])}\n"
-        f"{thread_limit(str(threads_for(runner, len(stale))))}\n"
+        f"{thread_limit(threads_for(runner, len(stale)))}\n"
         f'exec {shlex.join([sys.executable, __file__])} --job "$1" {shlex.join(sys.argv[1:])}\n',
         errors="surrogateescape",
     )

@@ -54,7 +54,10 @@ def test_the_runner_refuses_bad_arguments(tmp_path, arguments, complaint):
 
 @pytest.mark.parametrize(
     "options",
-    ["-V", "-pe smp 2", "-sync y -l gpu=1", "--exclusive", "--nice 5", "--config c --gpu 0"],
+    [
+        *("-V", "-v", "-v PATH", "-v A=1,PATH", "-pe smp 2", "-sync y -l gpu=1"),
+        *("--exclusive", "--nice 5", "--config c --gpu 0"),
+    ],
 )
 @pytest.mark.parametrize("after_the_range", [False, True])
 def test_a_queues_options_take_the_right_number_of_words(tmp_path, options, after_the_range):

@@ -61,6 +61,17 @@ def test_a_configuration_file_has_slurm_pls_meaning(tmp_path):
     assert "\n70 urgent 2 mine\n" in (tmp_path / "x.log").read_text()
 
 
+def test_a_step_gets_the_threads_of_a_kaldi_sites_configuration(tmp_path):
+    (tmp_path / "site.conf").write_text(
+        "command sbatch\noption max_jobs_run=* -tc $0\n"
+        "default num_threads=4\noption num_threads=* --cpus-per-task $0\n"
+    )
+    cmd = f"--cmd={CMD} --config site.conf --max-jobs-run 1 -v PATH -v MINE=mine"
+    step = STEP, cmd, "--log-dir=log", "x", "--nj=1", "--stdout=out"
+    shell(*step, "printenv", "OMP_NUM_THREADS", "MINE", cwd=tmp_path)
+    assert (tmp_path / "out").read_text() == "4\nmine\n"
+
+
 def test_more_jobs_than_an_array_holds(tmp_path):
     """run.sh sets MaxArraySize=4. A user's filter for squeue must not hide the jobs."""
     jobs = "JOB=1002:1006", "JOB/x.log", "echo", "job", "JOB"
