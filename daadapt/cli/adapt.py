@@ -128,7 +128,7 @@ def command(
     \b
     Examples:
       daadapt adapt cosine pool.npz adapted.h5
-      daadapt adapt --write-labels utt2spk plda.h5 in_domain/xvector.*.ark adapted.h5
+      daadapt adapt --write-labels clusters plda.h5 in_domain/xvector.*.ark adapted.h5
     """
     at_most_one(*STOP_OPTIONS)
     extras = {name: settings.pop(name) for name in (*EXTRA_OUTPUTS, *LABEL_FILTERS)}
@@ -155,7 +155,7 @@ def command(
     labels, confidence, calibration = (extras[name] for name in EXTRA_OUTPUTS)
     check_outputs(
         (plain_target(adapted), Output.MODEL),
-        (labels and table_target(labels), Output.LABELS),
+        (labels and table_target(labels), Output.SPEAKERS if given("labels") else Output.LABELS),
         (confidence and table_target(confidence), Output.VALUES),
         (calibration and plain_target(calibration), Output.CALIBRATION),
     )

@@ -81,11 +81,13 @@ def write_cut(
     """Writes the labels. The dendrogram is written even if the stop is refused, to cut again."""
     from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram
     from daadapt.io.labels import write_labels
+    from daadapt.io.streams.files import appearing_together
 
     clustering = clustering.remembering()
     with blaming(name):
         stop.check_size(len(ids))
         counts = clustering.counts_to_save() if tree else {}
+    clusters = []
     try:
         with blaming(name):
             clusters = (clustering.labels(stop.count(clustering)) + 1).tolist()
@@ -96,7 +98,8 @@ def write_cut(
             saved = SavedDendrogram(
                 ids, clustering.dendrogram, counts, clustering.has_costs, clustering.origin
             )
-            write_dendrogram(tree, saved)
+            with appearing_together(alone=not clusters):
+                write_dendrogram(tree, saved)
     write_labels(labels, ids, clusters)
     sizes = list(Counter(clusters).values())
     log.info(

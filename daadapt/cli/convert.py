@@ -25,7 +25,13 @@ MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normali
     help="Whose layout to write; hdf5 is our own.",
 )
 @click.option("--binary", type=bool, help="Write Kaldi's layout in binary, or as text.")
-@click.option("--mean", metavar="FILE", help="Model: mean.vec or mean_vec.npy, to subtract first.")
+@click.option(
+    "--skip-bad",
+    type=bool,
+    default=False,
+    help="Vectors: leave out those that are zero or hold NaN or infinity, and name them.",
+)
+@click.option("--mean", metavar="FILE", help="Model: a mean.vec or .npy vector, to subtract first.")
 @click.option("--transform", metavar="FILE", help="Model: transform.mat, or VBx's transform.h5.")
 @click.option("--normalize-length", type=bool, help="Model: store this option of score-matrix.")
 @click.option("--simple-length-normalization", type=bool, help="Model: store this one too.")
@@ -54,6 +60,7 @@ def command(
     output: str,
     layout: str | None,
     binary: bool | None,
+    skip_bad: bool,
     mean: str | None,
     transform: str | None,
     normalize_length: bool | None,
@@ -110,7 +117,9 @@ def command(
     if found not in MODEL_KINDS:
         reject(*MODEL_OPTIONS, because=f"to {what}")
         if layout == "pyannote":
-            reject("layout", because=f"to {what} with the value pyannote")
+            raise click.UsageError(f"--format does not apply to {what} with the value pyannote.")
+    if found is not Kind.VECTORS:
+        reject("skip_bad", because=f"to {what}")
     if found not in SCORE_KINDS:
         reject("reco2utt", "calibration", because=f"to {what}")
     if found in (Kind.KEY, Kind.TRIALS) or (found in SCORE_KINDS and not target.archive):
@@ -130,7 +139,7 @@ def command(
     elif found in SCORE_KINDS:
         convert_scores(sources, target, layout, reco2utt, calibration, durations, columns)
     elif found in VECTOR_KINDS:
-        conversion.convert_vectors(sources, found, target, layout)
+        conversion.convert_vectors(sources, found, target, layout, skip_bad)
     elif found in (Kind.KEY, Kind.TRIALS):
         conversion.convert_trials(first, found, target, layout, columns)
     else:

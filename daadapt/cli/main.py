@@ -1,6 +1,7 @@
 """The `daadapt` command: finds the verb's module and runs it."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -84,6 +85,8 @@ def run() -> None:
     gc.set_threshold(100_000)  # imports and id lists make many objects and no garbage
     _make_malloc_reuse_memory()
     _hold_closed_streams()
+    if isinstance(sys.stdout.buffer, io.RawIOBase):  # PYTHONUNBUFFERED: its writes may stop short
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", closefd=False)
     try:
         main()
     except OSError as error:  # from --help or --version

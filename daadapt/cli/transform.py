@@ -36,14 +36,12 @@ def command(model: str, vectors: tuple["Source", ...], output: str, side: str) -
     import numpy as np
 
     from daadapt import Backend
-    from daadapt.io.outputs import check_vector_output
-    from daadapt.io.vectors import Vectors, read_chunks, write_vectors
+    from daadapt.io.outputs import Output, check_outputs, sparing_inputs
+    from daadapt.io.vectors import read_chunks, write_vectors
 
-    check_vector_output(vectors, output)
+    check_outputs((output, Output.VECTORS))
     back_end = Backend.load(model)
     chunks = read_chunks(vectors, dim=back_end.model.input_dim)
-    write_vectors(
-        output,
-        (Vectors(one.ids, back_end.transform(one.values, side, np.float32)) for one in chunks),
-    )
+    mapped = sparing_inputs(output, chunks, lambda rows: back_end.transform(rows, side, np.float32))
+    write_vectors(output, mapped)
     logging.getLogger(__name__).info("wrote the %s side to %s", side, output)

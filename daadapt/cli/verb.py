@@ -98,7 +98,7 @@ class Verb(click.Command):
             raise failure(error) from error
 
     def invoke(self, ctx: click.Context) -> Any:
-        from daadapt.io.streams.files import keeping_inputs
+        from daadapt.io.streams.files import appearing_together, keeping_inputs
 
         _log_to_stderr(ctx.command_path, ctx.params["verbose"])
         if ctx.params["print_args"]:
@@ -106,7 +106,7 @@ class Verb(click.Command):
 
             click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
         try:
-            with _exiting_on_signals(), keeping_inputs():
+            with _exiting_on_signals(), keeping_inputs(), appearing_together():
                 return self._invoke_without_overruled(ctx)
         except OptionError as error:
             raise click.UsageError(f"{error}.", ctx) from error

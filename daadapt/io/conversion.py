@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
@@ -13,7 +14,7 @@ from daadapt.io.foreign.models import import_model
 from daadapt.io.identify import Kind
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
 from daadapt.io.models import read_model, write_model
-from daadapt.io.outputs import Output, check_outputs, check_vector_output
+from daadapt.io.outputs import Output, check_outputs, sparing_inputs
 from daadapt.io.streams.files import names_folder
 from daadapt.io.streams.specifiers import Source, Target, parse_target
 from daadapt.io.text.roles import Naming
@@ -38,10 +39,16 @@ def target_and_layout(
 
 
 def convert_vectors(
-    sources: Sequence[Source], kind: Kind, target: Target, layout: str | None
+    sources: Sequence[Source], kind: Kind, target: Target, layout: str | None, skip_bad: bool
 ) -> None:
-    check_vector_output(sources, target)
-    chunks = map(read_mean_posteriors, sources) if kind is Kind.POSTERIORS else read_chunks(sources)
+    check_outputs((target, Output.VECTORS))
+    chunks = (
+        map(read_mean_posteriors, sources)
+        if kind is Kind.POSTERIORS
+        else read_chunks(sources, skip_bad=skip_bad)
+    )
+    if any(Path(source).suffix == Path(target).suffix for source in sources):
+        chunks = sparing_inputs(target, chunks)
     if layout in layouts.LAYOUTS:
         layouts.VECTOR_WRITERS[layout](target.name, joined(list(chunks)))
     else:

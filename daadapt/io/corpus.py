@@ -9,13 +9,20 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.files import keeping_inputs, open_output
+from daadapt.io.streams.files import (
+    TEMPORARY_PREFIX,
+    appearing_together,
+    keeping_inputs,
+    open_output,
+    written_size,
+)
 from daadapt.io.text.json_files import read_json, write_json
 from daadapt.io.trials import Trials, write_trial_list
 from daadapt.io.vectors import Vectors, write_vectors
 from daadapt.simulate import Corpus, Part
 
 MARKER = "SIMULATED"
+ZEROTH = "in_domain/zeroth.ark"
 LINES_PER_WRITE = 2**16
 
 
@@ -30,49 +37,40 @@ def write_corpus(folder: Path, corpus: Corpus, gaussians: int, settings: Mapping
         **_part_writers("in_domain", "in", corpus.in_domain),
         **_part_writers("eval", "eval", corpus.evaluation),
         "eval/trials": partial(_write_key, corpus=corpus),
-        "in_domain/zeroth.ark": partial(
+        ZEROTH: partial(
             _write_archive, prefix="in", chunks=corpus.in_domain.mean_posteriors(gaussians)
         ),
     }
-    _clear(folder, writers)
+    _check_replaceable(folder, writers)
     if not gaussians:
-        del writers["in_domain/zeroth.ark"]
-    sizes: dict[str, int] = {}
-    folder.mkdir(parents=True, exist_ok=True)
-    _write_marker(folder, settings, sizes)
-    for name, write in writers.items():
-        path = folder / name
-        path.parent.mkdir(exist_ok=True)
-        write(path.absolute())
-        sizes[name] = path.stat().st_size
-        _write_marker(folder, settings, sizes)
+        del writers[ZEROTH]
+    with appearing_together():
+        for name, write in writers.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write(folder.absolute() / name)
+        marker = {
+            "note": "Random vectors from `daadapt simulate`. They come from no speech.",
+            "settings": dict(settings),
+            "sizes": {name: written_size(folder.absolute() / name) for name in writers},
+        }
+        write_json(folder.absolute() / MARKER, marker)
+        if not gaussians:
+            (folder / ZEROTH).unlink(missing_ok=True)  # an earlier corpus's
 
 
-def _clear(folder: Path, names: Iterable[str]) -> None:
-    """Remove an earlier corpus first, so that an interrupted run leaves no mixture of two."""
-    if not folder.exists() or not any(folder.iterdir()):
-        return
+def _check_replaceable(folder: Path, names: Iterable[str]) -> None:
     remedy = "give a new or empty folder"
     if not (folder / MARKER).exists():
-        raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}")
+        files = (path for path in folder.rglob("*") if not path.is_dir())
+        if any(not path.name.startswith(TEMPORARY_PREFIX) for path in files):
+            raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}")
+        return
     path = (folder / MARKER).absolute()
     with keeping_inputs(), read_json(path, "record of a simulated corpus", remedy) as marker:
         sizes = dict(marker["sizes"])
-    present = [name for name in names if (folder / name).exists()]
-    for name in present:
-        if (folder / name).stat().st_size != sizes.get(name):
+    for name in names:
+        if (folder / name).exists() and (folder / name).stat().st_size != sizes.get(name):
             raise DaadaptError(f"{folder / name} is not the file that simulate wrote; {remedy}")
-    for name in present:
-        (folder / name).unlink()
-
-
-def _write_marker(folder: Path, settings: Mapping[str, Any], sizes: Mapping[str, int]) -> None:
-    marker = {
-        "note": "Random vectors from `daadapt simulate`. They come from no speech.",
-        "settings": dict(settings),
-        "sizes": dict(sizes),
-    }
-    write_json((folder / MARKER).absolute(), marker)
 
 
 def _part_writers(name: str, prefix: str, part: Part) -> dict[str, Callable[[Path], None]]:

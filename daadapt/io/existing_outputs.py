@@ -1,6 +1,7 @@
 """What a file holds that an output would replace."""
 
 import re
+from collections.abc import Collection
 
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
@@ -35,6 +36,9 @@ _PLACEHOLDER = re.compile(rb"[A-Za-z ]+|\w+")
 _INTEGER = re.compile(rb"[-+]?\d+(\.0*)?")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _LABEL = re.compile(rb"(non)?target|tgt|imp|true|false|same|different|(0|-?1)(\.0*)?", re.I)
+_NUMBERED_LINE = re.compile(rb"\S+ \d+\n")
+_LABEL_LINES = re.compile(rb"(?:\S++ \S++\n)*+")
+_LABEL_BYTES_SEEN = 1 << 28
 _OFFSET = re.compile(rb".*:\d+")
 
 
@@ -53,11 +57,23 @@ def held_in(name: str) -> list[str]:
                 kinds = archive_kinds(scanner, Source(name, "ark"))
             elif starts_like_vectors(scanner) or scanner.match(_OUR_VECTOR_HEADINGS):
                 return [Output.VECTORS]
+            elif scanner.match(_NUMBERED_LINE) and holds_cluster_labels(name):
+                return [Output.LABELS, Output.SPEAKERS, *_held_in_text(scanner.peek(1 << 18))]
             else:
                 return _held_in_text(scanner.peek(_TEXT_BYTES_SEEN))
     except DaadaptError:
         return ["data that cannot be read"]
     return [_OUTPUT_OF_KIND.get(kind, f"other data ({kind})") for kind in kinds]
+
+
+def holds_cluster_labels(name: str, speakers: Collection[str] = ()) -> bool:
+    """Whether each line is `id label`, with these speakers or else numbers from 1 without a gap."""
+    with open_file(name) as file:
+        data = file.read(_LABEL_BYTES_SEEN)
+    if not _LABEL_LINES.fullmatch(data):
+        return False
+    labels = {label.decode(errors="replace") for label in set(data.split()[1::2])}
+    return labels.difference(speakers) <= set(map(str, range(1, len(labels) + 1)))
 
 
 def _hdf5_kind(scanner: Scanner) -> Kind:
@@ -103,11 +119,11 @@ def _held_in_pairs(firsts: list[bytes], seconds: list[bytes]) -> list[str]:
         # Speakers recur and are no utterances; a list of trials repeats its first ids.
         speakers = set(seconds)
         is_utt2spk = each_once and len(speakers) < len(seconds) and speakers.isdisjoint(firsts)
-        return [Output.LABELS if is_utt2spk else Output.TRIALS]
+        return [Output.SPEAKERS if is_utt2spk else Output.TRIALS]
     held: list[str] = []
     if all(second.isdigit() for second in seconds):
         is_row_pairs = not each_once and all(first.isdigit() for first in firsts)
-        held.append(Output.TRIALS if is_row_pairs else Output.LABELS)
+        held.append(Output.TRIALS if is_row_pairs else Output.SPEAKERS)
     if each_once and all(0 <= float(second) <= 1 for second in seconds):
         held.append(Output.VALUES)
     return held or ["a table of numbers"]

@@ -4,7 +4,6 @@ import logging
 import os
 import shlex
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 
 from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form
@@ -19,7 +18,7 @@ from daadapt.io.kaldi.joins import awk_program, split_joins
 from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.models import ModelFormat, encode_plda, write_model
 from daadapt.io.outputs import Output, check_outputs
-from daadapt.io.streams.files import is_plain_output, names_folder, open_output
+from daadapt.io.streams.files import appearing_together, is_plain_output, names_folder, open_output
 from daadapt.io.text.json_files import encode_json
 
 log = logging.getLogger(__name__)
@@ -34,6 +33,7 @@ _SCORING_OPTIONS = {
 _ENROL, _TEST = "scp:enrol.scp", "scp:test.scp"
 
 
+@appearing_together()
 def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | None:
     """Returns the Kaldi command that gives the model's scores, if the output has a path."""
     raw_scores = Origin.of(model.uncalibrated())
@@ -75,6 +75,7 @@ def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | Non
     return _scoring_command(str(folder / PLDA), model, enrol, test)
 
 
+@appearing_together()
 def export_to_pyannote(name: str, model: Model) -> None:
     model = _exportable(model, "pyannote")
     contents = encode_pyannote(model)
@@ -113,12 +114,9 @@ def _made_folder(name: str) -> Path:
 
 
 def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
-    """No file is replaced until all have been written."""
-    with ExitStack() as stack:
-        for name, content in contents.items():
-            file = stack.enter_context(open_output(folder / name))
+    for name, content in contents.items():
+        with open_output(folder / name) as file:
             file.write(content)
-            file.flush()
 
 
 def _preprocessing_pipe(

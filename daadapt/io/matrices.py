@@ -23,7 +23,8 @@ from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source, parse_source, parse_target
+from daadapt.io.streams.specifiers import Source, create_table, parse_source, parse_target
+from daadapt.io.text.trial_lists import Trials, score_lines
 from daadapt.io.vector_checks import check_distinct
 
 if TYPE_CHECKING:
@@ -87,8 +88,17 @@ def write_matrix(
     row_blocks: Iterable[Floats],
     origin: "Origin | None" = None,
 ) -> None:
-    """Writes float32 scores: HDF5 to a plain name that ends in .h5 or .hdf5, else an archive."""
+    """Writes float32 scores: HDF5 to a plain name that ends in .h5 or .hdf5, else an archive.
+
+    A plain `-` is for people to read, and gets `enrol test score` lines.
+    """
     target = parse_target(specifier)
+    if target.plain and target.name in ("-", "/dev/stdout"):
+        with create_table(target) as file:
+            for rows, block in numbered(row_blocks):
+                trials = Trials.all_pairs(list(row_ids[rows]), list(column_ids))
+                file.writelines(score_lines(trials, block.ravel()))
+        return
     if target.hdf5:
         ids = {ROW_IDS: hdf5.encode_strings(row_ids), COLUMN_IDS: hdf5.encode_strings(column_ids)}
         if origin:

@@ -1,14 +1,18 @@
 """Checks on outputs, before any work: an output never replaces a file of another kind."""
 
-import glob
 import os
-import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name, check_writable, is_file_output, keeping_inputs
-from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
+from daadapt.io.streams.specifiers import Source, parse_target
+
+if TYPE_CHECKING:
+    from daadapt.arrays import Floats
+    from daadapt.io.vectors import Vectors
 
 
 class Output(StrEnum):
@@ -20,7 +24,8 @@ class Output(StrEnum):
     SCORES = "scores"
     INDEX = "an scp file's lines"
     TRIALS = "trials"
-    LABELS = "labels"
+    LABELS = "cluster labels"
+    SPEAKERS = "speaker labels"
     VALUES = "a probability for each utterance"
     DENDROGRAM = "a dendrogram"
     CALIBRATION = "a calibration"
@@ -37,7 +42,7 @@ def check_outputs(*outputs: tuple[Name | None, Output]) -> None:
         if paths.count(path) > 1 and path != os.devnull:
             raise DaadaptError(f"{name} is named for two outputs; give each its own file")
         check_writable(name)
-        if not (is_file_output(name) and os.path.exists(name)):
+        if not _exists(name):
             continue
         from daadapt.io.existing_outputs import held_in  # which loads every format's reader
 
@@ -50,40 +55,47 @@ def check_outputs(*outputs: tuple[Name | None, Output]) -> None:
             )
 
 
-def check_vector_output(sources: Sources, output: Name) -> None:
-    """Also keeps the last match of `xvector.*.ark` from being taken for the output.
+def check_label_output(output: Name, speakers: Collection[str]) -> None:
+    """For labels that are cluster numbers or these speakers' names. True labels are kept."""
+    from daadapt.io.existing_outputs import holds_cluster_labels
 
-    Its kind allows that. But unlike an earlier output, it starts with another utterance.
-    """
-    check_outputs((output, Output.VECTORS))
-    inputs, name = parse_sources(sources), parse_target(output).name
-    if not (is_file_output(name) and os.path.exists(name)):
-        return
-    paths = [os.path.abspath(source.name) for source in (*inputs, Source(name))]
-    if not _are_parts_of_one_set(paths):
-        return
-    if (held := _first_id(Source(name))) and held != _first_id(inputs[0]):
+    name = parse_target(output).name
+    if _exists(name) and not holds_cluster_labels(name, speakers):
         raise DaadaptError(
-            f"{name} holds other utterances than {inputs[0]}, which would be lost. The output "
-            "comes last; if this one is meant, remove the file first"
+            f"{name} holds labels that no clustering wrote, which would be lost; name another "
+            "output, or remove the file first"
         )
 
 
-def _are_parts_of_one_set(paths: list[str]) -> bool:
-    """Whether the last two differ only in numbers, or one pattern names just these files."""
-    if re.sub(r"\d+", "0", paths[-2]) == re.sub(r"\d+", "0", paths[-1]):
-        return True
-    start = os.path.commonprefix(paths)  # noqa: RUF071
-    end = os.path.commonprefix([path[::-1] for path in paths])[::-1]  # noqa: RUF071
-    if "." not in end or (len(paths) == 2 and start.endswith("/") and "/" not in end):
-        return False  # in.ark and out.ark are more likely a rerun than all that *.ark matches
-    matches = glob.glob(f"{glob.escape(start)}*{glob.escape(end)}")
-    return set(matches) == set(paths)
+def sparing_inputs(
+    output: Name, chunks: Iterator["Vectors"], change: Callable[["Floats"], "Floats"] | None = None
+) -> Iterator["Vectors"]:
+    """The chunks after any `change`, for a verb whose inputs and output are all vectors.
+
+    If the output was forgotten, the last input stands in its place. So vectors of the input's
+    dimension are replaced only by a rerun, which starts with the same vector.
+    """
+    import numpy as np
+
+    from daadapt.io.vectors import Vectors, read_chunks
+
+    target, old = parse_target(output), None
+    if _exists(target.name) and not target.index:
+        held = read_chunks(Source(target.name))
+        with keeping_inputs(), suppress(DaadaptError), closing(held):
+            old = next(held).values[0]
+    for chunk in chunks:
+        values = change(chunk.values) if change else chunk.values
+        if old is not None and len(old) == chunk.values.shape[1]:
+            is_rerun = len(old) == values.shape[1] and np.allclose(old, values[0], 1e-4, 1e-6)
+            if not is_rerun:
+                raise DaadaptError(
+                    f"{target.name} holds other vectors, which would be lost. The output comes "
+                    "last; if this one is meant, remove the file first"
+                )
+        old = None
+        yield Vectors(chunk.ids, values)
 
 
-def _first_id(source: Source) -> str | None:
-    from daadapt.io.vectors import read_chunks
-
-    with keeping_inputs(), suppress(DaadaptError), closing(read_chunks(source)) as chunks:
-        return next(chunks).ids[0]
-    return None
+def _exists(name: str) -> bool:
+    return is_file_output(name) and os.path.exists(name)

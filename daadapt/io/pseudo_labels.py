@@ -7,6 +7,7 @@ import numpy as np
 
 from daadapt.arrays import Bools, Ints
 from daadapt.io.labels import write_labels
+from daadapt.io.outputs import check_label_output
 from daadapt.io.streams.files import Name
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,10 @@ def write_pseudo_labels(
     given = {clusters[row]: speaker_of[one] for row, one in enumerate(ids) if one in speaker_of}
     taken = set(given.values())
     numbers = (name for name in map(str, range(1, 2 * len(ids) + 1)) if name not in taken)
-    names = [given.get(cluster) or next(numbers) for cluster in range(max(clusters) + 1)]
     rows = np.flatnonzero(is_kept).tolist()
+    kept = sorted({clusters[row] for row in rows})
+    names = {cluster: given.get(cluster) or next(numbers) for cluster in kept}
+    if taken:
+        check_label_output(name, taken)
     write_labels(name, [ids[row] for row in rows], [names[clusters[row]] for row in rows])
     log.info("wrote labels for %d of the %d vectors to %s", len(rows), len(ids), name)

@@ -1,5 +1,6 @@
 """What every set of vectors must satisfy, whatever file it comes from."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -13,6 +14,9 @@ from daadapt.inputs import unusable_row
 from daadapt.io.kaldi.archives import Run
 from daadapt.io.limits import MAX_ID_BYTES
 
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 20
 # What people call the column or array of ids, the surest first.
 _ID_NAMES = "id uttid utt utteranceid utterance key segmentid segment segset filename file"
 _ID_NAMES += " filepath path wav name"
@@ -48,11 +52,15 @@ def as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
         return np.asarray(values, least if single else np.float64)
 
 
-def checked(parts: Iterable[tuple[object, Iterable[Run]]], dim: int | None = None) -> Iterator[Run]:
+def checked(
+    parts: Iterable[tuple[object, Iterable[Run]]], dim: int | None = None, skip_bad: bool = False
+) -> Iterator[Run]:
     """The runs of each source in turn, as one set.
 
-    Refuses an empty source, repeated ids, and vectors that are ragged, zero or not finite.
+    Refuses an empty source, repeated ids and mixed dimensions. Vectors that are zero or not finite
+    are refused at the end, so that all can be named; `skip_bad` leaves them out instead.
     """
+    faults: list[str] = []
     rule = (
         f"the model takes {dim}; use vectors from the model's extractor, and for a Kaldi model "
         "apply its transform first, or join the two with `daadapt convert`"
@@ -72,19 +80,37 @@ def checked(parts: Iterable[tuple[object, Iterable[Run]]], dim: int | None = Non
                 raise DaadaptError(
                     f"{source}: the vector {ids[0]!r} has {rows.shape[1]} dimensions but {rule}"
                 )
-            if found := unusable_row(rows):
-                raise DaadaptError(
-                    f"{source}: the vector {ids[found[0]]!r} {found[1]}; extract it again, or "
-                    "leave it out"
-                )
             expected = len(distinct) + len(ids)
             its_ids += ids
             distinct.update(ids)
             if len(distinct) < expected:
                 _refuse_repeat(ids_by_source)
-            yield ids, rows
+            if unusable_row(rows):
+                ids, rows = _usable(ids, rows, source, faults)
+            if ids and (skip_bad or not faults):
+                yield ids, rows
         if not its_ids:
             raise DaadaptError(f"{source} holds no vectors; check the step that made it")
+    if not faults:
+        return
+    listed = "; ".join(faults[:_MOST_NAMED]) + "; ..." * (len(faults) > _MOST_NAMED)
+    if not skip_bad or len(faults) == len(distinct):
+        raise DaadaptError(
+            f"{listed}. In all, {len(faults):,} of the {len(distinct):,} vectors cannot be used; "
+            "extract them again, or leave them out with `daadapt convert --skip-bad IN OUT`"
+        )
+    log.warning("left out %d of the %d vectors: %s", len(faults), len(distinct), "; ".join(faults))
+
+
+def _usable(ids: list[str], rows: Floats, source: object, faults: list[str]) -> Run:
+    """The run without its bad vectors, which are added to `faults`."""
+    kept = []
+    for index, name in enumerate(ids):
+        if found := unusable_row(rows[index, None]):
+            faults.append(f"{source}: the vector {name!r} {found[1]}")
+        else:
+            kept.append(index)
+    return [ids[index] for index in kept], rows[kept]
 
 
 def check_distinct(ids: Iterable[str], source: object) -> None:

@@ -35,9 +35,9 @@ def open_runs(
     scanner = stack.enter_context(scan(source))
     if is_npy(scanner) or source.id_list:
         return matrix_runs(scanner, source, first_row)
+    refuse_unread_format(scanner)
     if hdf5.is_hdf5(scanner):
         return hdf5_runs(stack.enter_context(hdf5.read_hdf5(scanner)))
-    refuse_unread_format(scanner)
     if not is_archive(scanner):
         if is_npz(scanner):
             return npz_runs(stack.enter_context(read_npz(scanner)), first_row)

@@ -59,9 +59,11 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
         return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
 
 
-def read_chunks(specifiers: Sources, *, dim: int | None = None) -> Generator[Vectors, None, None]:
+def read_chunks(
+    specifiers: Sources, *, dim: int | None = None, skip_bad: bool = False
+) -> Generator[Vectors, None, None]:
     """The vectors, checked, a few thousand at a time, in one pass."""
-    with closing(_checked_runs(parse_sources(specifiers), dim)) as runs:
+    with closing(_checked_runs(parse_sources(specifiers), dim, skip_bad)) as runs:
         yield from _packed(runs, lambda row_bytes: min(ROWS_PER_CHUNK, 1 + (1 << 26) // row_bytes))
 
 
@@ -196,19 +198,21 @@ class _Spool:
             self._file.close()
 
 
-def _checked_runs(sources: list[Source], dim: int | None) -> Generator[Run, None, None]:
+def _checked_runs(
+    sources: list[Source], dim: int | None, skip_bad: bool = False
+) -> Generator[Run, None, None]:
     rows_read = 0
     # An error unwinds through the open source, which blames a failed command or a broken gzip.
     with ExitStack() as stack:
 
-        def parts() -> Iterator[tuple[Source, Iterator[Run]]]:
-            for source in sources:
-                yield source, open_runs(source, stack, rows_read)
-                stack.close()
+        def runs_of(source: Source) -> Iterator[Run]:
+            nonlocal rows_read
+            for run in open_runs(source, stack, rows_read):
+                rows_read += len(run[0])
+                yield run
+            stack.close()
 
-        for run in checked(parts(), dim):
-            rows_read += len(run[0])
-            yield run
+        yield from checked(((source, runs_of(source)) for source in sources), dim, skip_bad)
 
 
 def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:

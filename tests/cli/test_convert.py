@@ -97,6 +97,18 @@ def test_wespeaker(run, rng, plda, normalise):
     assert_allclose(our_scores(run, "m.h5"), expected, atol=1e-4)
 
 
+def test_wespeakers_default_model_has_its_mean_subtracted_once(run, fails, rng, plda):
+    vectors = rng.normal(size=(6, 4))
+    write_task(vectors)
+    os.mkdir("exp")
+    np.save("exp/mean_vec.npy", plda.mean)
+    with h5py.File("exp/plda", "w") as file:
+        file.update(mu=plda.mean, transform=plda.transform, psi=plda.psi)
+        file.update(normalize_length=0, subtract_train_set_mean=0)
+    assert_allclose(our_scores(run, "exp"), joint_llr(plda, vectors), atol=1e-4)
+    assert "twice" in fails("convert", "--mean=exp/mean_vec.npy", "exp/plda", "m.h5")
+
+
 @pytest.mark.parametrize(
     ("layout", "dataset"), [("hdf5", "vectors"), ("sidekit", "stat1"), ("hyperion", "x/b")]
 )
@@ -135,20 +147,47 @@ def test_a_calibration_maps_lists_and_matrices(run, source, output):
     assert scores_in(run("convert", output, "-").stdout) == expected
 
 
-def test_a_rerun_may_have_other_utterances(run):
+def test_a_rerun_into_another_format_may_have_other_utterances(run):
     for name in ("u1", "u2"):
         Path("in.ark").write_text(f"{name} [ 1 2 3 ]\n")
-        run("convert", "in.ark", "out.ark")
-        assert read_vectors("out.ark").ids == [name]
+        run("convert", "in.ark", "out.npz")
+        assert read_vectors("out.npz").ids == [name]
 
 
 def test_archives_are_joined_but_none_is_taken_for_the_output(run, fails):
     for name in "abc":
-        Path(f"{name}.ark").write_text(f"{name}1 [ 1 2 3 ]\n")
-    assert "c.ark holds other utterances" in fails("convert", "a.ark", "b.ark", "c.ark")
-    for names in ("abc", "abc", "b"):
+        Path(f"{name}.ark").write_text(f"{name}1 [ 1 2 {ord(name)} ]\n")
+    assert "c.ark holds other vectors" in fails("convert", "a.ark", "b.ark", "c.ark")
+    assert "b.ark holds other vectors" in fails("convert", "a.ark", "b.ark")
+    for names in ("abc", "abc", "a"):
         run("convert", *(f"{name}.ark" for name in names), "joined.ark")
         assert read_vectors("joined.ark").ids == [f"{name}1" for name in names]
+
+
+def test_all_bad_vectors_are_named_and_can_be_left_out(run, fails, rng):
+    values = rng.normal(size=(9000, 3))
+    values[5, 1], values[4500], values[8999, 0] = np.nan, 0, np.inf
+    np.savez("pool.npz", ids=[f"u{row}" for row in range(9000)], vectors=values)
+    message = fails("convert", "pool.npz", "good.npz")
+    for part in (
+        "'u5' holds NaN",
+        "'u4500' is all zeros",
+        "'u8999'",
+        "3 of the 9,000",
+        "--skip-bad",
+    ):
+        assert part in message
+    assert "'u4500'" in run("convert", "--skip-bad", "pool.npz", "good.npz").stderr
+    good = read_vectors("good.npz")
+    assert good.values.tolist() == np.delete(values, [5, 4500, 8999], axis=0).tolist()
+    assert good.ids[4:6] == ["u4", "u6"]
+
+
+def test_a_matrix_on_standard_output_is_lines_unless_ark_is_asked_for(run):
+    Path("a").write_text("a [ 3 4 ]\n")
+    Path("b").write_text("b [ 1 0 ]\nc [ 0 1 ]\n")
+    assert run("score-matrix", "cosine", "a", "b", "-").stdout == "a b 0.6\na c 0.8\n"
+    assert b"\0BFV" in run("score-matrix", "cosine", "a", "b", "ark:-").stdout_bytes
 
 
 @pytest.mark.parametrize(("layout", "rows"), [("sidekit", "modelset"), ("hyperion", "ID/row_ids")])

@@ -127,3 +127,55 @@ def test_a_rerun_replaces_its_own_output(run, command):
     written = files().keys()
     run(*command.split())
     assert files().keys() == written
+
+
+POOL = "data/in_domain/vectors.ark"
+
+
+@pytest.mark.parametrize(
+    "command", [f"adapt cosine {POOL} m.h5 --write-labels", f"cluster-ahc {POOL}"]
+)
+def test_labels_replace_only_those_of_a_clustering(run, fails, command):
+    truth = Path("data/in_domain/utt2spk").read_text()
+    for text in (truth, truth.replace("in-spk-0000", "7"), "u1 tel\nu2 tel\n", "u1 0\nu2 1\n"):
+        Path("mine").write_text(text)
+        assert "mine holds speaker labels" in fails(*command.split(), "mine")
+        assert Path("mine").read_text() == text
+    run(*command.split(), "clusters")
+    run(*command.split(), "clusters")
+
+
+def test_filtered_and_named_labels_may_be_written_again(run, fails):
+    shutil.copy("data/in_domain/utt2spk", "truth")
+    Path("known").write_text("".join(Path("truth").read_text().splitlines(keepends=True)[:12]))
+    for option in ("--min-cluster-size=8", "--min-cluster-size=8", *["--labels=known"] * 2):
+        run("adapt", option, "--write-labels=out", "cosine", POOL, "m.h5")
+    before = files()
+    assert "truth holds" in fails(
+        "adapt", "--labels=known", "--write-labels=truth", "cosine", POOL, "m.h5"
+    )
+    assert files() == before
+
+
+@pytest.mark.parametrize("model", ["cosine", "plda.h5"])
+def test_transform_without_its_output_loses_no_vectors(run, fails, model):
+    run("convert", POOL, "test.npz")
+    before = files()
+    assert "test.npz holds other" in fails("transform", "--side=enrol", model, EVAL, "test.npz")
+    assert files() == before
+    for side in ("enrol", "test"):
+        run("transform", f"--side={side}", model, EVAL, "index.npz")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's /dev/full")
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"adapt --write-labels=labels --write-confidence=confidence cosine {POOL} /dev/full",
+        f"cluster-ahc --save-dendrogram=tree.h5 {POOL} /dev/full",
+    ],
+)
+def test_a_verbs_outputs_appear_together_or_not_at_all(fails, command):
+    before = files()
+    assert "No space left" in fails(*command.split())
+    assert files() == before

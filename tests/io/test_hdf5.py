@@ -120,3 +120,13 @@ def test_sidekits_masked_scores_are_a_list():
     assert not is_matrix_file("in.h5")
     with pytest.raises(DaadaptError, match="some pairs have no score"):
         next(read_matrices("in.h5"))
+
+
+@pytest.mark.parametrize("user_block", [0, 512, 4096, 1 << 14, 1 << 16])
+def test_user_blocks_and_filters_that_are_not_compression(rng, user_block):
+    values = rng.integers(1, 9, size=(2, 40_000)).astype(np.float32)
+    with h5py.File("in.h5", "w", userblock_size=user_block) as file:
+        file["ids"] = IDS
+        file.create_dataset("vectors", data=values, scaleoffset=0)
+    assert Path("in.h5").stat().st_size < values.nbytes
+    assert read_vectors("in.h5").values.tolist() == values.tolist()

@@ -97,3 +97,19 @@ def test_a_closed_stream_gives_one_message(command):
     assert stderr.startswith("Error: ")
     assert stderr.count("\n") == 1
     assert set(os.listdir()) == {"in.ark", "in.scp"}
+
+
+@pytest.mark.parametrize("arguments", ["convert in.ark -", "convert in.ark ark,t:-", "info in.ark"])
+def test_unbuffered_standard_output_is_never_cut_in_silence(arguments):
+    whole = subprocess.run([*DAADAPT, *arguments.split()], capture_output=True, check=True).stdout
+    limit = len(whole) - 3
+    with open("out", "wb") as file:
+        done = subprocess.run(
+            [*DAADAPT, *arguments.split()],
+            stdout=file,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        )
+    assert done.returncode == 1
+    assert b"File too large" in done.stderr

@@ -15,7 +15,7 @@ from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.vectors import Vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent / "released" / "0.1.0"
 
 
 def may_replace(name):
@@ -41,8 +41,10 @@ def may_replace(name):
         (b"a x\na y\nb x\n", "TRIALS"),
         (b"u1 u2\n", "TRIALS"),
         (b"0 5\n0 6\n", "TRIALS"),
-        (b"u1 ann\nu2 ann\nu3 bob\n", "LABELS"),
-        (b"u1 1\nu2 2\nu1 3\n", "LABELS"),
+        (b"u1 ann\nu2 ann\nu3 bob\n", "SPEAKERS"),
+        (b"u1 103\nu2 103\nu3 1034\n", "SPEAKERS"),
+        (b"u1\t1\nu2\t2\n", "SPEAKERS"),
+        (b"u1 1\nu2 2\nu1 3\n", "LABELS SPEAKERS"),
         (b"u1 0.5\nu2 1\n", "VALUES"),
         (b"u1 my folder/x.ark:3\nu2 x.ark:20\n", "INDEX"),
         (b'{"scale": 2, "offset": 1}', "CALIBRATION"),

@@ -1,7 +1,7 @@
-"""Files that release 0.1.0 wrote, from simulated vectors, open whole and score the same.
+"""Files that earlier releases wrote, from simulated vectors, open whole and score the same.
 
-`info.jsonl`, `labels` and `*.scores` in released/ are that release's own results. Never make any
-of them again with later code.
+`info.jsonl`, `labels` and `*.scores` in each folder of released/ are that release's own results.
+Never make any of them again with later code.
 """
 
 import json
@@ -12,12 +12,16 @@ import numpy as np
 import pytest
 
 RELEASED = Path(__file__).parent / "released"
-FACTS = [json.loads(line) for line in (RELEASED / "info.jsonl").read_text().splitlines()]
+FACTS = {
+    f"{listing.parent.name}/{facts['file']}": facts
+    for listing in sorted(RELEASED.glob("*/info.jsonl"))
+    for facts in map(json.loads, listing.read_text().splitlines())
+}
 
 
 @pytest.fixture(autouse=True)
 def copies(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released") / "0.1.0")
 
 
 def scores_in(text):
@@ -29,8 +33,10 @@ def assert_scores(text, expected_name):
     assert {trial: found[trial] for trial in expected} == pytest.approx(expected, 1e-5, 1e-5)
 
 
-@pytest.mark.parametrize("facts", FACTS, ids=lambda facts: facts["file"])
-def test_each_file_holds_all_that_it_did(run, facts):
+@pytest.mark.parametrize("path", FACTS)
+def test_each_file_holds_all_that_it_did(run, monkeypatch, path):
+    monkeypatch.chdir(Path("..", path).parent)
+    facts = FACTS[path]
     found = json.loads(run("info", "--json", facts["file"]).stdout)
     assert {name: found[name] for name in facts} == facts
 
@@ -80,3 +86,26 @@ def test_the_record_of_a_simulated_corpus_still_lets_it_be_replaced(run):
     shutil.copy("SIMULATED", "corpus")
     run("simulate", "--scale=0.01", "--dim=4", "--num-gauss=0", "corpus")
     assert json.loads(Path("corpus/SIMULATED").read_text())["settings"]["dim"] == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("trained.h5 vectors.npz vectors.csv", "trained.scores"),
+        ("adapted.h5 matrix.npy vectors.npz", "adapted.scores"),
+        ("pyannote vectors.npz vectors.npz", "adapted.scores"),
+        ("joined.h5 vectors.npz vectors.npz", "joined.scores"),
+        ("kaldi vectors.npz vectors.npz", "joined.scores"),
+        ("--calibration=calibration.json adapted.h5 vectors.npz vectors.npz", "calibrated.scores"),
+    ],
+)
+def test_models_of_the_second_release_score_the_same(run, monkeypatch, arguments, expected):
+    monkeypatch.chdir("../0.2.0")
+    assert_scores(run("score-matrix", *arguments.split(), "key", "-").stdout, expected)
+
+
+def test_a_fusion_gives_the_same_scores(run, monkeypatch):
+    monkeypatch.chdir("../0.2.0")
+    options = "--calibration=fusion.json", "--durations=utt2dur"
+    fused = run("convert", *options, "trained.scores", "cosine.scores", "-")
+    assert_scores(fused.stdout, "fused.scores")

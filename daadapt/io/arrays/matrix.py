@@ -12,7 +12,7 @@ from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.arrays.npy import is_npy, read_header, read_ids, row_blocks
 from daadapt.io.kaldi.archives import Run, keyless_id
-from daadapt.io.streams.files import open_output, refuse_input
+from daadapt.io.streams.files import appearing_together, open_output
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.lines import Dialect, Text, read_text
@@ -68,13 +68,9 @@ def write_matrix_and_list(name: str, ids: list[str], npy: Iterable[bytes | memor
             f"the ids of {name} would replace the other ids in {beside}; remove that file, or "
             "name another output"
         )
-    with open_output(name) as matrix:
+    with appearing_together(), open_output(name) as matrix, open_output(beside) as id_list:
         matrix.writelines(npy)
-        # Whatever can stop the matrix must do so before the list is replaced.
-        matrix.flush()
-        refuse_input(name)
-        with open_output(beside) as id_list:
-            id_list.write("\n".join([*ids, ""]).encode())
+        id_list.write("\n".join([*ids, ""]).encode())
     log.info("wrote the ids of %s to %s", name, beside)
 
 

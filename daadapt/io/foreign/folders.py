@@ -43,7 +43,7 @@ def read_folder(name: Name, read_model: ModelReader) -> Model:
     elif present(MANIFEST):
         model = _read_export(folder, read_model)
     else:
-        mean, transform = present(MEAN, "mean_vec.npy"), present(transform_name(0), "transform.h5")
+        mean, transform = present(MEAN), present(transform_name(0), "transform.h5")
         return import_model(folder / PLDA, read_model, mean, transform)
     check_model(model, str(name))
     return model

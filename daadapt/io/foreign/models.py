@@ -96,11 +96,16 @@ def _read_wespeaker(source: Source, centre: Floats | None) -> Model | None:
             if not reader.has(*WESPEAKER_DATASETS):
                 return None
             plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1)))
-            # Files from before these two switches always normalised.
+            # Files from before these two switches were always centred and normalised.
             normalised, centred = (
-                bool(reader.floats(switch, 0)) if reader.has(switch) else default
-                for switch, default in (("normalize_length", True), ("subtract_train_set_mean", 0))
+                not reader.has(switch) or bool(reader.floats(switch, 0))
+                for switch in ("normalize_length", "subtract_train_set_mean")
             )
+    if centre is not None and not centred:
+        raise DaadaptError(
+            f"{source} was trained on uncentred vectors and holds their mean, so --mean would "
+            "subtract a mean twice; drop it. WeSpeaker's mean_vec.npy is for its cosine scoring"
+        )
     if centre is None and centred:
         log.warning(
             "%s was trained on centred vectors but holds no mean; give --mean, or adapt it", source

@@ -6,6 +6,7 @@ between parallel jobs, and it never meets a full disk, from which it does not re
 
 import io
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from numpy.typing import DTypeLike
 from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name, open_output
-from daadapt.io.streams.scanner import Scanner, seekable_file
+from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, seekable_file
 from daadapt.io.vector_checks import as_floats, as_ids
 
 # The version in which each kind of file is written. Every earlier one is read too.
@@ -27,6 +28,7 @@ VERSIONS = defaultdict(lambda: 1, model=2)
 ORIGIN = "origin"  # the dataset that says which model made a file's scores
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_SIGNATURE_OFFSETS = (0, *(512 << power for power in range(16)))
 _BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1
 _VALUES_PER_BLOCK = 1 << 20
 _NOT_IN_IDS = re.compile(r"[\0- ]")
@@ -34,7 +36,12 @@ _H5PY_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, Overflow
 
 
 def is_hdf5(scanner: Scanner) -> bool:
-    return scanner.peek(len(_SIGNATURE)) == _SIGNATURE
+    """The signature comes first, or after a user block of 512 bytes times a power of two."""
+    head = scanner.peek(HEAD_BYTES)
+    if any(head.startswith(_SIGNATURE, at) for at in _SIGNATURE_OFFSETS):
+        return True
+    later = (at for at in _SIGNATURE_OFFSETS if len(head) <= at < (scanner.size or 0))
+    return any(os.pread(scanner.file.fileno(), len(_SIGNATURE), at) == _SIGNATURE for at in later)
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,8 @@ class Hdf5Reader:
             raise self.error(f"{path!r} has the wrong shape or type: {found.shape}, {found.dtype}")
         claimed = math.prod(max(size, 1) for size in found.shape) * found.dtype.itemsize
         if claimed > self.size and (
-            not found.compression or claimed > self.size * _BEST_COMPRESSION
+            claimed > self.size * _BEST_COMPRESSION
+            or not found.id.get_create_plist().get_nfilters()  # any filter may shrink the data
         ):
             raise self.error(
                 f"{path!r} claims {claimed:,} bytes in a file of {self.size:,}; the file is "

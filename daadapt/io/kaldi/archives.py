@@ -23,7 +23,7 @@ from daadapt.io.kaldi.objects import (
     read_array,
 )
 from daadapt.io.limits import MAX_ID_BYTES
-from daadapt.io.streams.files import is_plain_output, open_output, refuse_input
+from daadapt.io.streams.files import appearing_together, is_plain_output, open_output
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Target
 
@@ -132,7 +132,7 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
         raise DaadaptError(f"an scp file cannot point into '{target.name}'; name a plain file")
     if target.index and os.path.realpath(target.index) == os.path.realpath(target.name):
         raise DaadaptError(f"{target.name} cannot be both the archive and its scp file")
-    with open_output(target.name) as archive:
+    with appearing_together(), open_output(target.name) as archive:
         written, index_lines = 0, []
         index_line = b"%b" + os.fsencode(target.name).replace(b"%", b"%%") + b":%d\n"
         for ids, objects in batches:
@@ -144,9 +144,6 @@ def write_entries(target: Target, batches: Iterable[tuple[list[str], list[bytes]
                 places, written = _interleaved(keys, starts[1::2]), starts[-1]
                 index_lines.append(index_line * len(keys) % tuple(places))
         if target.index:
-            # Whatever can stop the archive must do so before the index is replaced.
-            archive.flush()
-            refuse_input(target.name)
             with open_output(target.index) as index:
                 index.writelines(index_lines)
 

@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import io
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -21,6 +23,8 @@ from daadapt.errors import DaadaptError
 
 Name = str | os.PathLike[str]
 
+TEMPORARY_PREFIX = ".tmp-"
+
 _OPEN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 # A stage that dies of SIGPIPE was cut short on purpose by a later one, such as `head`.
 _CUT_SHORT = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
@@ -28,6 +32,8 @@ _SECONDS_TO_EXIT = 0.3
 
 # For each open `keeping_inputs` block, the device and inode of every file that it has read.
 _inputs: list[set[tuple[int, int]]] = []
+# Inside an `appearing_together` block, each finished output's name and its temporary file.
+_finished: ContextVar[dict[str, Path] | None] = ContextVar("finished outputs", default=None)
 
 
 @dataclass(frozen=True)
@@ -145,8 +151,8 @@ def open_output(name: Name) -> Iterator[BinaryIO]:
     """Writes a file (whole or not at all), a device, `-` or `| command`. `.gz` is zipped."""
     name = os.fspath(name)
     if name in ("", "-"):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with _standard_output() as file:
+            yield file
     elif name.startswith("|"):
         try:
             with _shell(name[1:], stdin=subprocess.PIPE) as process:
@@ -158,7 +164,7 @@ def open_output(name: Name) -> Iterator[BinaryIO]:
     else:
         with ExitStack() as stack:
             # Appending, so that /dev/stdout does not empty the file that it is redirected to.
-            path = stack.enter_context(atomic_path(name))
+            path = stack.enter_context(_staged(name))
             file = stack.enter_context(open(path, "ab", buffering=1 << 18))
             if _is_zipped(name):
                 zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
@@ -168,35 +174,75 @@ def open_output(name: Name) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def atomic_path(path: Name) -> Iterator[Path]:
-    """An empty temporary file that takes the place of `path` if the block succeeds.
+def appearing_together(alone: bool = False) -> Iterator[None]:
+    """The files written in this block take their names when it ends, and only if it succeeds.
+
+    An inner block is part of the outer one, unless it stands `alone`.
+    """
+    if _finished.get() is not None and not alone:
+        yield
+        return
+    finished: dict[str, Path] = {}
+    outer = _finished.set(finished)
+    try:
+        yield
+        for name in finished:
+            _refuse_input(name)  # again, since an input may be opened after the output
+        for name, temporary in finished.items():
+            temporary.replace(os.path.realpath(name))
+    finally:
+        _finished.reset(outer)
+        for temporary in finished.values():
+            temporary.unlink(missing_ok=True)
+
+
+def written_size(name: Name) -> int:
+    """The size of an output, which may still be waiting for its name."""
+    return os.path.getsize((_finished.get() or {}).get(os.fspath(name), name))
+
+
+@contextmanager
+def _staged(name: str) -> Iterator[Path]:
+    """An empty temporary file that will take the place of `name` if the block succeeds.
 
     A symbolic link is written through and an old file's mode is kept. A device or FIFO cannot be
     replaced, so it is yielded itself.
     """
-    path = os.fspath(path)
-    check_writable(path)
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".tmp-{os.urandom(4).hex()}-{target.name[-50:]}")
+    check_writable(name)
+    target = Path(os.path.realpath(name))
+    temporary = target.with_name(f"{TEMPORARY_PREFIX}{os.urandom(4).hex()}-{target.name[-50:]}")
     try:
-        if _is_special(path):
-            yield Path(path)
+        if _is_special(name):
+            yield Path(name)
             return
-        refuse_input(path)
+        _refuse_input(name)
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
-        temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
-        yield temporary
-        refuse_input(path)  # a streamed input is opened after its output
-        if mode is not None:
-            temporary.chmod(mode)
-        temporary.replace(target)
+        with appearing_together(), ExitStack() as on_failure:
+            on_failure.callback(temporary.unlink, missing_ok=True)
+            temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
+            yield temporary
+            if mode is not None:
+                temporary.chmod(mode)
+            finished = cast(dict[str, Path], _finished.get())
+            if name in finished:
+                raise DaadaptError(f"{name} is named for two outputs; give each its own file")
+            finished[name] = temporary
+            on_failure.pop_all()
     except OSError as error:
         if error.errno and error.filename in (None, str(temporary)):
-            raise DaadaptError(f"cannot write {path}: {os.strerror(error.errno)}") from error
+            raise DaadaptError(f"cannot write {name}: {os.strerror(error.errno)}") from error
         raise
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    """Always buffered. Under PYTHONUNBUFFERED it is a raw file, whose writes may stop short."""
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
+            yield buffered
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
 
 
 @contextmanager
@@ -229,7 +275,7 @@ def _identity(path: str) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def refuse_input(path: str) -> None:
+def _refuse_input(path: str) -> None:
     if _inputs and os.path.exists(path) and _identity(path) in _inputs[-1]:
         raise DaadaptError(f"{path} is also an input, which would be lost; name another output")
 
