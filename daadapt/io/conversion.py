@@ -1,7 +1,7 @@
 """Changing a file's format: which reader and which writer each kind of input needs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from daadapt.io.streams.files import names_folder
 from daadapt.io.streams.specifiers import Source, Target, parse_target
 from daadapt.io.text.roles import Naming
 from daadapt.io.trials import read_key, read_trials, write_trial_list
-from daadapt.io.vectors import joined, read_chunks, write_vectors
+from daadapt.io.vectors import Vectors, joined, read_chunks, write_vectors
 
 
 def target_and_layout(
@@ -42,7 +42,7 @@ def convert_vectors(
     sources: Sequence[Source], kind: Kind, target: Target, layout: str | None, skip_bad: bool
 ) -> None:
     check_outputs((target, Output.VECTORS))
-    chunks = (
+    chunks: Iterator[Vectors] = (
         map(read_mean_posteriors, sources)
         if kind is Kind.POSTERIORS
         else read_chunks(sources, skip_bad=skip_bad)
