@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from daadapt.arrays import Floats, Ints, numbered
 from daadapt.backend.affine import Calibration
-from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
 from daadapt.backend.normalisation import cohort_stats, normalise_blocks, normalise_trials
 from daadapt.backend.scorer import score_blocks, score_sides
-from daadapt.backend.sides import Side
+from daadapt.backend.sides import Side, both_sides, trial_sides
 from daadapt.errors import DaadaptError
 from daadapt.inputs import Names, as_integers, as_labels, as_vectors
 from daadapt.options import Given
@@ -115,7 +114,7 @@ class Backend:
         cohort_top: int | None = None,
     ) -> Floats:
         """The (len(enrol), len(test)) matrix of scores, S-normalised if there is a `cohort`."""
-        enrol, test = self._sides(enrol, test)
+        enrol, test = both_sides(self.model, enrol, test)
         scores = np.empty((len(enrol), len(test)))
         parts = self.score_blocks(enrol, test, cohort=cohort, cohort_top=cohort_top, dtype=float)
         for rows, block in numbered(parts):
@@ -132,7 +131,7 @@ class Backend:
         dtype: DTypeLike = np.float32,
     ) -> Iterator[Floats]:
         """The same matrix as consecutive blocks of rows, for one too large to hold."""
-        enrol, test = self._sides(enrol, test)
+        enrol, test = both_sides(self.model, enrol, test)
         stats = cohort_stats(self.model, enrol, test, cohort, cohort_top)
         row_blocks = score_blocks(self.model, enrol, test, dtype)
         return normalise_blocks(row_blocks, *stats) if stats else row_blocks
@@ -148,23 +147,53 @@ class Backend:
         cohort_top: int | None = None,
     ) -> Floats:
         """The score of enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
-        enrol, test = self._sides(enrol, test)
+        enrol, test, enrol_rows, test_rows = trial_sides(
+            self.model, enrol, test, enrol_rows, test_rows
+        )
         scores = score_sides(self.model, enrol, test, enrol_rows, test_rows)
         if stats := cohort_stats(self.model, enrol, test, cohort, cohort_top):
-            return normalise_trials(scores, *stats, np.asarray(enrol_rows), np.asarray(test_rows))
+            return normalise_trials(scores, *stats, enrol_rows, test_rows)
         return scores
 
-    def transform(self, vectors: ArrayLike, side: str, dtype: DTypeLike = np.float64) -> Floats:
-        """Vectors such that the dot product of an "enrol" row and a "test" row is their score."""
+    def score_recordings(
+        self, vectors: ArrayLike, recordings: Names, target_energy: float = 1.0
+    ) -> Iterator[Floats]:
+        """For each recording, in order of first appearance, the float32 scores among its vectors.
+
+        `recordings` names the recording of each of the (N, D) vectors. A `target_energy` below 1
+        first projects each recording on the principal axes that hold that share of its variance,
+        as Kaldi's ivector-plda-scoring-dense does. Such scores are not calibrated.
+        """
+        from daadapt.backend.dense import scores_by_recording
+
+        vectors = as_vectors(vectors)
+        labels = as_labels(recordings, len(vectors), "recordings")
+        return scores_by_recording(self.model, vectors, labels, target_energy)
+
+    def transform(
+        self,
+        vectors: ArrayLike,
+        side: str,
+        dtype: DTypeLike = np.float64,
+        *,
+        speakers: Names | None = None,
+    ) -> Floats:
+        """Rows such that the dot product of an "enrol" row and a "test" row is their score.
+
+        With `speakers`, the "enrol" side has a row for each speaker, as `enrol` gives.
+        """
+        from daadapt.backend.inner_products import query_rows, stored_rows
+
         if side not in ("enrol", "test"):
             raise DaadaptError(f'the side must be "enrol" or "test", not {side!r}')
-        vectors = as_vectors(vectors)
-        self.model.check_like_pool(vectors)
-        factors = plda_factors(self.model, vectors, dtype)
-        if self.model.is_cosine and not self.model.calibration:
-            return factors.u
-        q, ones = factors.q, np.ones_like(factors.q)
-        return np.column_stack([factors.u, *((q, ones) if side == "enrol" else (ones, q))])
+        if speakers is None:
+            prepared = Side.of(self.model, as_vectors(vectors), dtype=dtype)
+        elif side == "enrol":
+            prepared = self.enrol(vectors, speakers)
+        else:
+            raise DaadaptError('only the "enrol" side takes speakers')
+        rows = stored_rows(prepared) if side == "enrol" else query_rows(prepared)
+        return rows.astype(dtype, copy=False)
 
     def cluster(
         self,
@@ -209,16 +238,3 @@ class Backend:
             return label_each(method, self.model, vectors, recordings, where, calibration)
         clustering = cluster(method, self.model, vectors, calibration)
         return clustering.labels(where.count(clustering))
-
-    def _sides(self, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:
-        def prepared(side: ArrayLike | Side, name: str) -> Side:
-            if not isinstance(side, Side):
-                return Side.of(self.model, as_vectors(side, f"the {name} vectors"))
-            if side.model is not self.model:
-                raise DaadaptError(f"the {name} side comes from another back end; enrol it again")
-            return side
-
-        test_side = prepared(test, "test")
-        if test_side.counts.max() > 1:
-            raise DaadaptError("only the enrolment side may count several utterances a row")
-        return test_side if enrol is test else prepared(enrol, "enrolment"), test_side

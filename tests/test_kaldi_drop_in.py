@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from daadapt.io.matrices import read_matrices
 from daadapt.io.models import read_model
 from daadapt.io.vectors import Vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
@@ -15,6 +16,7 @@ from tests.folders import in_tmp_path  # noqa: F401
 VERBS = {
     "ivector-compute-plda": "train-plda --format=kaldi",
     "ivector-plda-scoring": "score-matrix",
+    "ivector-plda-scoring-dense": "score-matrix",
     "ivector-adapt-plda": "adapt --method=aplda",
 }
 
@@ -28,6 +30,13 @@ def assert_same_scores(ours, theirs, tolerance):
     ours, theirs = np.loadtxt(ours, str), np.loadtxt(theirs, str)
     assert np.array_equal(ours[:, :2], theirs[:, :2])
     assert_allclose(ours[:, 2].astype(float), theirs[:, 2].astype(float), rtol=0, atol=tolerance)
+
+
+def assert_same_matrices(ours, theirs, tolerance):
+    for mine, kaldis in zip(read_matrices(ours), read_matrices(theirs), strict=True):
+        assert mine.name == kaldis.name
+        expected = np.vstack([*kaldis.blocks()])
+        assert_allclose(np.vstack([*mine.blocks()]), expected, rtol=tolerance, atol=tolerance)
 
 
 def assert_same_plda(ours, theirs):
@@ -54,9 +63,14 @@ def both(run, kaldi, rng):
     kaldi("ivector-compute-plda ark:spk2utt scp:v.scp plda")
     kaldi("ivector-mean ark:spk2utt scp:v.scp ark:enrol.ark ark:num_utts.ark")
 
-    def run_both(command_line):
-        kaldi(f"{command_line} theirs")
-        run(*replaced(command_line), "ours")
+    # Not sorted, and with more segments than dimensions, and fewer.
+    recordings = np.split(rng.permutation(ids), [100, 160, 171])
+    lines = [f"r{9 - n} {' '.join(segments)}\n" for n, segments in enumerate(recordings)]
+    Path("reco2utt").write_text("".join(lines))
+
+    def run_both(command_line, prefix=""):
+        kaldi(f"{command_line} {prefix}theirs")
+        run(*replaced(command_line), f"{prefix}ours")
 
     return run_both
 
@@ -74,6 +88,20 @@ def test_train_plda(both, options):
 def test_score_matrix(both, mode, counts):
     both(f"ivector-plda-scoring {mode} {counts} 'cat plda |' ark:enrol.ark scp,s,cs:v.scp trials")
     assert_same_scores("ours", "theirs", 1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *("0", "0.1", "0.5", "0.9", "0.999", "1.0"),
+        *("0.5 --normalize-length=false", "0.5 --simple-length-normalization=true"),
+    ],
+)
+def test_scores_within_recordings(both, options):
+    both(
+        f"ivector-plda-scoring-dense --target-energy={options} plda ark:reco2utt scp:v.scp", "ark:"
+    )
+    assert_same_matrices("ours", "theirs", 1e-4)
 
 
 @pytest.mark.parametrize(

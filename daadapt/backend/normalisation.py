@@ -53,6 +53,12 @@ def cohort_stats(
         if top is not None:
             raise DaadaptError("cohort_top needs a cohort")
         return None
+    if model.thresholds:
+        log.warning(
+            "the model's thresholds DO NOT APPLY to these scores: a cohort puts them on another "
+            "scale, where many more impostors may pass. Leave the cohort out, or get new "
+            "thresholds from `daadapt evaluate` with labelled trials"
+        )
     others = Side.of(model, as_vectors(cohort, "the cohort"))
     if top is not None and as_integers([top], "cohort_top", 2)[0] > len(others):
         log.warning("--cohort-top takes all %d vectors, which is plain S-norm", len(others))

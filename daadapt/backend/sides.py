@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct, sum_by_label
 from daadapt.backend.factors import diagonal_coordinates, width
 from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
+from daadapt.inputs import as_integers, as_vectors
 from daadapt.threads import parallel_map
 
 
@@ -76,6 +77,64 @@ class Side:
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         return type(self)(self.model, self.z[rows], self.counts[rows])
+
+
+def both_sides(model: Model, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:
+    """A caller's two sides, ready to score. One set that serves both is transformed once."""
+    enrol, test = _checked(model, enrol, test)
+    test_side = _prepared(model, test)
+    return test_side if enrol is test else _prepared(model, enrol), test_side
+
+
+def trial_sides(
+    model: Model,
+    enrol: ArrayLike | Side,
+    test: ArrayLike | Side,
+    enrol_rows: ArrayLike,
+    test_rows: ArrayLike,
+) -> tuple[Side, Side, Ints, Ints]:
+    """The same for just the rows that some trial names, and the trials' rows among those."""
+    enrol, test = _checked(model, enrol, test)
+    enrol_rows = as_integers(enrol_rows, "the enrolment rows", 0, len(enrol) - 1)
+    test_rows = as_integers(test_rows, "the test rows", 0, len(test) - 1)
+    if enrol is test:
+        side, (enrol_rows, test_rows) = _used_part(model, test, enrol_rows, test_rows)
+        return side, side, enrol_rows, test_rows
+    enrol_side, (enrol_rows,) = _used_part(model, enrol, enrol_rows)
+    test_side, (test_rows,) = _used_part(model, test, test_rows)
+    return enrol_side, test_side, enrol_rows, test_rows
+
+
+def _checked(
+    model: Model, enrol: ArrayLike | Side, test: ArrayLike | Side
+) -> tuple[Floats | Side, Floats | Side]:
+    def checked(side: ArrayLike | Side, name: str) -> Floats | Side:
+        if not isinstance(side, Side):
+            return as_vectors(side, f"the {name} vectors")
+        if side.model is not model:
+            raise DaadaptError(f"the {name} side comes from another back end; enrol it again")
+        return side
+
+    if isinstance(test, Side) and test.counts.max() > 1:
+        raise DaadaptError("only the enrolment side may count several utterances a row")
+    checked_test = checked(test, "test")
+    return checked_test if enrol is test else checked(enrol, "enrolment"), checked_test
+
+
+def _prepared(model: Model, side: Floats | Side) -> Side:
+    return side if isinstance(side, Side) else Side.of(model, side)
+
+
+def _used_part(model: Model, side: Floats | Side, *lists: Ints) -> tuple[Side, tuple[Ints, ...]]:
+    """The rows that the lists name, and the lists with the new numbers of those rows."""
+    is_used = np.zeros(len(side), bool)
+    for rows in lists:
+        is_used[rows] = True
+    if is_used.all():
+        return _prepared(model, side), lists
+    used, new_numbers = np.flatnonzero(is_used), np.cumsum(is_used) - 1
+    part = side[used] if isinstance(side, Side) else Side.of(model, side, rows=used)
+    return part, tuple(new_numbers[rows] for rows in lists)
 
 
 def blocks_by_count(counts: Ints) -> Iterator[tuple[int, Ints]]:

@@ -8,6 +8,9 @@ from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
 
 if TYPE_CHECKING:
+    from daadapt import Backend
+    from daadapt.arrays import Floats
+    from daadapt.backend.sides import Side
     from daadapt.io.streams.specifiers import Source
 
 
@@ -32,13 +35,24 @@ def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
     default="average",
     help="With --spk2utt: score the vectors' mean as one vector, or take the exact joint LLR.",
 )
-@click.option("--cohort", type=SOURCE, metavar="VECTORS", help="S-normalise against these vectors.")
+@click.option(
+    "--cohort",
+    type=SOURCE,
+    metavar="VECTORS",
+    help="S-normalise against these vectors. The model's thresholds then no longer apply.",
+)
 @click.option(
     "--cohort-top",
     type=click.IntRange(2),
     help="Adaptive S-norm: use only each side's this many highest cohort scores.",
 )
 @click.option("--calibration", metavar="FILE", help="Apply this output of `calibrate` last.")
+@click.option(
+    "--target-energy",
+    type=click.FloatRange(0, 1),
+    help="Score within recordings, after a PCA of each that keeps this share of its variance; "
+    "1 is no PCA. The arguments are then MODEL RECO2UTT VECTORS SCORES.",
+)
 @click.option(
     "--normalize-length",
     type=bool,
@@ -58,68 +72,115 @@ def command(
     """Score trials, or every pair, with a model or with `cosine`.
 
     With trials, SCORES gets a line `enrol test score` for each, in their order. Without, it gets
-    the whole ENROL x TEST matrix: HDF5 if its name ends in .h5, and otherwise an ark.
+    the whole ENROL x TEST matrix: HDF5 if its name ends in .h5, and otherwise an ark. With
+    --target-energy it gets a matrix for each recording, as from ivector-plda-scoring-dense.
 
     \b
     Examples:
       daadapt score-matrix --trials eval/trials plda.h5 eval/vectors.ark eval/vectors.ark scores
       daadapt score-matrix plda.h5 in_domain/vectors.ark in_domain/vectors.ark matrix.h5
+      daadapt score-matrix --target-energy=0.1 plda ark:reco2utt scp:xvector.scp ark:scores.ark
     """
     *positional_trials, scores = last
     if len(positional_trials) + len(given("trials")) > 1:
         raise click.UsageError("give one list of trials, as --trials or just before SCORES.")
     if "" in positional_trials:
         raise click.UsageError("TRIALS is an empty word; name the list, or leave it out.")
-    trials_name = options["trials"] or next(iter(positional_trials), None)
-    spk2utt, num_utts, cohort = options["spk2utt"], options["num_utts"], options["cohort"]
-    exact = options["enrolment"] == "exact"
-    rescaling = options["normalize_length"], options["simple_length_normalization"]
-    if not trials_name:
-        reject("columns", because="without TRIALS")
-    if not spk2utt:
-        reject("enrolment", because="without --spk2utt")
-    if exact:
-        reject("num_utts", because="to --enrolment exact, which counts the vectors itself")
-    if not cohort:
-        reject("cohort_top", because="without --cohort")
-    check_rescaling(*rescaling)
+    options["trials"] = options["trials"] or next(iter(positional_trials), None)
+    _check_options(options)
 
+    import logging
+
+    from daadapt import Backend
+    from daadapt.io.outputs import Output, check_outputs
+    from daadapt.io.streams.specifiers import table_target
+
+    check_outputs((table_target(scores) if options["trials"] else scores, Output.SCORES))
+    rescaling = options["normalize_length"], options["simple_length_normalization"]
+    back_end = Backend(Backend.load(model).model.with_kaldi_rescaling(*rescaling))
+    if options["target_energy"] is None:
+        count = _score_sets(back_end, enrol, test, scores, options)
+    else:
+        count = _score_recordings(back_end, enrol, test, scores, options["target_energy"])
+    logging.getLogger(__name__).info("wrote %d scores to %s", count, scores)
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    if options["target_energy"] is not None:
+        because = "with --target-energy, which scores every pair of each recording"
+        reject("trials", "spk2utt", "num_utts", "cohort", "calibration", because=because)
+        if options["trials"]:
+            raise click.UsageError("with --target-energy, give MODEL RECO2UTT VECTORS SCORES.")
+    if not options["trials"]:
+        reject("columns", because="without TRIALS")
+    if not options["spk2utt"]:
+        reject("enrolment", because="without --spk2utt")
+    if options["enrolment"] == "exact":
+        reject("num_utts", because="to --enrolment exact, which counts the vectors itself")
+    if not options["cohort"]:
+        reject("cohort_top", because="without --cohort")
+    check_rescaling(options["normalize_length"], options["simple_length_normalization"])
+
+
+def _score_sets(
+    back_end: "Backend", enrol: "Source", test: "Source", output: str, options: dict[str, Any]
+) -> int:
+    """Writes the scores of the trials, or of every pair, and returns their number."""
     import logging
     from functools import cache, partial
 
-    from daadapt import Backend
     from daadapt.calibration.origin import Origin
     from daadapt.io.calibrations import read_calibration
+    from daadapt.io.enrolments import read_enrolment
+    from daadapt.io.ids import rows_of
     from daadapt.io.matrices import write_matrix
-    from daadapt.io.models import read_model
-    from daadapt.io.outputs import Output, check_outputs
-    from daadapt.io.streams.specifiers import table_target
-    from daadapt.io.trial_sides import ScoringFiles, prepare_sides
     from daadapt.io.trials import read_trials, write_scores
     from daadapt.io.vectors import read_vectors
 
     log = logging.getLogger(__name__)
-    check_outputs((table_target(scores) if trials_name else scores, Output.SCORES))
-    back_end = Backend(read_model(model)[0].with_kaldi_rescaling(*rescaling))
-    trials = read_trials(trials_name, options["columns"]) if trials_name else None
+    listed_in, cohort = options["trials"], options["cohort"]
+    trials = read_trials(listed_in, options["columns"]) if listed_in else None
     # Each set is read once, as a pipe requires.
     read = cache(partial(read_vectors, dim=back_end.model.input_dim))
-    files = ScoringFiles(enrol, test, spk2utt, num_utts, trials_name)
-    sides = prepare_sides(back_end.model, files, read, trials, exact)
+    enrol_ids, test_ids = read(enrol).ids, read(test).ids
     s_norm = {"cohort": cohort and read(cohort).values, "cohort_top": options["cohort_top"]}
-    if cohort and (shared := {*read(enrol).ids, *read(test).ids} & {*read(cohort).ids}):
+    if cohort and (shared := {*enrol_ids, *test_ids} & {*read(cohort).ids}):
         log.warning("%d cohort ids are also enrolment or test ids", len(shared))
     origin = Origin.of(back_end.model, **s_norm, scored=read(test).values)
     calibration = options["calibration"] and read_calibration(options["calibration"], origin)
 
+    enrolled: Floats | Side = read(enrol).values
+    tables = options["spk2utt"], options["num_utts"]
+    wanted = trials.enrol_ids if trials else None
+    if found := read_enrolment(read(enrol), enrol, *tables, wanted, listed_in):
+        exact = options["enrolment"] == "exact"
+        enrolled = back_end.enrol(found.vectors, found.speakers, counts=found.counts, exact=exact)
+        enrol_ids = found.ids
+
     if trials:
-        rows = sides.enrol_rows[trials.enrol], sides.test_rows[trials.test]
-        values = back_end.score_trials(sides.enrol, sides.test, *rows, **s_norm)
-        write_scores(scores, trials, calibration(values) if calibration else values)
-    else:
-        blocks = back_end.score_blocks(sides.enrol, sides.test, **s_norm)
-        calibrated = map(calibration, blocks) if calibration else blocks
-        origin = origin.after(calibration) if calibration else origin
-        write_matrix(scores, sides.enrol_ids, read(test).ids, calibrated, origin)
-    count = len(trials) if trials else len(sides.enrol) * len(sides.test)
-    log.info("wrote %d scores to %s", count, scores)
+        test_rows = rows_of(trials.test_ids, test_ids, listed_in, str(test))[trials.test]
+        enrol_rows = rows_of(trials.enrol_ids, enrol_ids, listed_in, str(enrol))[trials.enrol]
+        scores = back_end.score_trials(enrolled, read(test).values, enrol_rows, test_rows, **s_norm)
+        write_scores(output, trials, calibration(scores) if calibration else scores)
+        return len(trials)
+    blocks = back_end.score_blocks(enrolled, read(test).values, **s_norm)
+    if calibration:
+        blocks, origin = map(calibration, blocks), origin.after(calibration)
+    write_matrix(output, enrol_ids, test_ids, blocks, origin)
+    return len(enrol_ids) * len(test_ids)
+
+
+def _score_recordings(
+    back_end: "Backend", reco2utt: "Source", source: "Source", output: str, target_energy: float
+) -> int:
+    """Writes a matrix for each recording, and returns the number of scores."""
+    from daadapt.io.enrolments import grouped
+    from daadapt.io.labels import read_groups
+    from daadapt.io.matrices import write_recording_matrices
+    from daadapt.io.vectors import read_vectors
+
+    groups, data = read_groups(reco2utt), read_vectors(source, dim=back_end.model.input_dim)
+    vectors, recordings = grouped(data, source, groups, reco2utt)
+    matrices = back_end.score_recordings(vectors, recordings, target_energy)
+    write_recording_matrices(output, groups, matrices)
+    return sum(len(segments) ** 2 for segments in groups.values())

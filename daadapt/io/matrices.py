@@ -18,9 +18,9 @@ from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
 from daadapt.io.ids import samples
-from daadapt.io.kaldi.archives import Run, write_archive
+from daadapt.io.kaldi.archives import Run, write_archive, write_entries
 from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries, read_runs
-from daadapt.io.kaldi.objects import read_array
+from daadapt.io.kaldi.objects import encode_file, read_array
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, create_table, parse_source, parse_target
@@ -116,6 +116,17 @@ def write_matrix(
             yield list(row_ids[rows]), np.asarray(block, np.float32)
 
     write_archive(target, runs())
+
+
+def write_recording_matrices(
+    specifier: Name, recordings: Iterable[str], matrices: Iterable[Floats]
+) -> None:
+    """Writes Kaldi's archive of one score matrix a recording."""
+    target = parse_target(specifier)
+    if target.hdf5:
+        raise DaadaptError("a matrix for each recording needs an archive; write ark:FILE")
+    encoded = (encode_file(matrix, text=target.text) for matrix in matrices)
+    write_entries(target, (([key], [data]) for key, data in zip(recordings, encoded, strict=True)))
 
 
 def is_matrix_file(specifier: Name) -> bool:

@@ -10,10 +10,14 @@ from daadapt.io.calibrated_scores import read_calibrated
 from daadapt.io.calibrations import read_origin
 from daadapt.io.foreign.layouts import LAYOUTS, write_score_matrix
 from daadapt.io.ids import positions, rows_of
-from daadapt.io.kaldi.archives import write_entries
-from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.labels import read_groups
-from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices, write_matrix
+from daadapt.io.matrices import (
+    ScoreMatrix,
+    is_matrix_file,
+    read_matrices,
+    write_matrix,
+    write_recording_matrices,
+)
 from daadapt.io.outputs import Output, check_outputs
 from daadapt.io.streams.specifiers import Source, Target, create_table
 from daadapt.io.text.roles import Naming
@@ -84,8 +88,7 @@ def _write_recordings(target: Target, matrix: ScoreMatrix, reco2utt: str) -> Non
         for square, its_rows, its_columns in zip(squares, rows, columns, strict=True):
             inside = (its_rows >= place.start) & (its_rows < place.stop)
             square[inside] = block[np.ix_(its_rows[inside] - place.start, its_columns)]
-    encoded = (encode_file(square, text=target.text) for square in squares)
-    write_entries(target, (([key], [data]) for key, data in zip(groups, encoded, strict=True)))
+    write_recording_matrices(target, groups, squares)
 
 
 def _write_as_list(target: Target, matrices: Iterable[ScoreMatrix]) -> None:

@@ -42,7 +42,7 @@ class Options:
 
 def take_options(words: list[str]) -> list[tuple[str, str | None]]:
     """Removes the options from the start of `words`, and returns them."""
-    options = []
+    options: list[tuple[str, str | None]] = []
     while words and words[0].startswith("-"):
         name, equals, attached = words.pop(0).partition("=")
         name = name.replace("_", "-")

@@ -1,17 +1,16 @@
-"""`cosine` as a model, and `transform`."""
+"""`cosine` as a model."""
 
 import dataclasses
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from daadapt import Backend
 from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model
 from daadapt.io.trials import read_scores
-from daadapt.io.vectors import read_vectors
 from tests.synthetic import random_plda, write_set
 
 VECTORS, COHORT = "eval/vectors.ark", "cohort/vectors.ark"
@@ -88,18 +87,3 @@ def test_a_stored_calibration_maps_every_score(sets, rng):
         for one in (Backend(plain), Backend.load("calibrated.h5"))
     )
     assert_allclose(0.3 * first - 2, second)
-
-
-@pytest.mark.parametrize("model", ["cosine", "plda.h5"])
-def test_a_search_of_transformed_vectors_ranks_as_the_scores_do(run, sets, rng, model):
-    faiss = pytest.importorskip("faiss")
-    Backend(Model(random_plda(rng, 7), calibration=Calibration(0.5, 1))).save("plda.h5")
-    run("transform", "--side=enrol", model, COHORT, "stored.ark")
-    run("transform", "--side=test", model, VECTORS, "queries.ark")
-    stored, queries = (read_vectors(name).values for name in ("stored.ark", "queries.ark"))
-    index = faiss.IndexFlatIP(stored.shape[1])
-    index.add(stored)
-    found_scores, found = index.search(queries, 5)
-    scores = Backend.load(model).score(sets[1], sets[0]).T
-    assert_array_equal(found, np.argsort(-scores)[:, :5])
-    assert_allclose(found_scores, -np.sort(-scores)[:, :5], atol=1e-4)
