@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
 
 Names: TypeAlias = Iterable[Hashable]
@@ -70,6 +70,27 @@ def as_integers(values: ArrayLike, name: str, least: int, most: float = np.inf) 
     if array.min() < least or array.max() > most:
         raise DaadaptError(f"{name} must lie from {least} to {most}")
     return array.astype(np.intp, copy=False)
+
+
+def as_scores(scores: ArrayLike, count: int | None = None, name: str = "the scores") -> Floats:
+    """One finite number a trial."""
+    array = _as_array(scores, name)
+    if array.dtype.kind not in "fiu" or array.ndim != 1 or count not in (None, len(array)):
+        raise DaadaptError(
+            f"{name} must be numbers with the shape ({count or 'trials'},), not {array.dtype} "
+            f"with the shape {array.shape}"
+        )
+    if not (is_finite := np.isfinite(array)).all():
+        raise DaadaptError(f"{name} hold NaN or infinity at trial {is_finite.argmin()}")
+    return array if array.dtype.kind == "f" else array.astype(np.float64)
+
+
+def as_key(is_target: ArrayLike) -> Bools:
+    """Whether each trial is a target."""
+    array = _as_array(is_target, "is_target")
+    if array.ndim != 1 or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
+        raise DaadaptError("is_target must be True or False, or 1 or 0, for each trial")
+    return array.astype(bool, copy=False)
 
 
 def _as_array(values: ArrayLike, name: str) -> np.ndarray[Any, Any]:

@@ -1,26 +1,33 @@
 """`daadapt evaluate`: detection metrics of scores, or the quality of clusters."""
 
+import logging
 import os
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from daadapt.cli.options import Number
 from daadapt.cli.table_options import columns_option
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
+from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given_options
 from daadapt.errors import blaming
 from daadapt.evaluation.settings import (
     COST_NAMES,
     STANDARD_FA_RATES,
     Cost,
     Resampling,
+    check_evaluation_options,
     chosen_costs,
     chosen_primaries,
 )
 
 if TYPE_CHECKING:
+    from daadapt.arrays import Bools, Floats, Ints
     from daadapt.evaluation.plots import Curves
     from daadapt.io.streams.specifiers import Source
+    from daadapt.io.trials import Trials
+
+log = logging.getLogger(__name__)
 
 _ERROR_COST = Number(1e-9, 1e9)
 
@@ -31,15 +38,29 @@ def _image_name(name: str) -> str:
     return name
 
 
-@click.command("evaluate", cls=Verb)
+SECTIONS = {
+    "Options for detection costs": ("p_target", "c_miss", "c_fa", "cost", "equalise"),
+    "Options for confidence intervals": ("bootstrap", "utt2spk", "confidence", "seed"),
+    "Options for conditions and plots": ("by", "by_enrol", "by_test", "det_plot", "bayes_plot"),
+}
+
+
+@click.command("evaluate", cls=Verb, sections=SECTIONS)
 @click.argument("scores", type=SOURCE)
-@click.argument("key")
-@click.option("--json", "as_json", type=bool, default=False, help="Print JSON, not a table.")
+@click.argument("key", required=False)
+@click.option("--json", type=bool, default=False, help="Print JSON, not a table.")
+@click.option(
+    "--eer-only", type=bool, default=False, help="Print only the EER, as compute-eer does."
+)
+@click.option(
+    "--utt2reco",
+    metavar="MAP",
+    help="With speaker labels as KEY: leave out the pairs from one recording.",
+)
 @click.option("--clusters", type=bool, default=False, help="Compare two files of labels.")
 @click.option(
     "--p-target",
     "--prior",
-    "priors",
     type=Number(1e-12, 1, max_open=True),
     multiple=True,
     help="A target prior for the DCFs, besides 0.01 and 0.001. May be repeated.",
@@ -52,7 +73,6 @@ def _image_name(name: str) -> str:
 )
 @click.option(
     "--cost",
-    "cost_names",
     type=click.Choice(COST_NAMES, case_sensitive=False),
     multiple=True,
     help="Add the DCFs of a NIST evaluation. May be repeated.",
@@ -60,28 +80,24 @@ def _image_name(name: str) -> str:
 @click.option(
     "--equalise",
     "--equalize",
-    "equalised",
     metavar="COLUMNS",
     multiple=True,
     help="Weight each combination of these columns of the key equally, as in gender,language.",
 )
 @click.option(
     "--fa-rate",
-    "fa_rates",
     type=Number(0, 1, max_open=True),
     multiple=True,
     help="Give the miss rate at this false-accept rate, besides 0.01 and 0.001. May be repeated.",
 )
 @click.option(
     "--threshold",
-    "thresholds",
     type=Number(),
     multiple=True,
-    help="Give both error rates when scores from this one up are accepted. May be repeated.",
+    help="Give the error rates of SCORES, accepting from this score up. May be repeated.",
 )
 @click.option(
     "--bootstrap",
-    "draws",
     type=click.IntRange(100, 1_000_000),
     metavar="DRAWS",
     help="Give confidence intervals from so many resamples of the speakers; 1000 is usual.",
@@ -106,7 +122,6 @@ def _image_name(name: str) -> str:
 @click.option("--seed", type=click.IntRange(0), default=Resampling.seed, help="Of the resampling.")
 @click.option(
     "--by",
-    "headings",
     metavar="COLUMN",
     multiple=True,
     help="Add results by this column of the key: its heading, or its number if it has none.",
@@ -124,13 +139,16 @@ def _image_name(name: str) -> str:
 )
 @columns_option
 @allow_commands_option
-def command(scores: "Source", key: str, as_json: bool, clusters: bool, **options: Any) -> None:
+def command(scores: "Source", key: str | None, **options: Any) -> None:
     """Measure scores against a key, or clusters against speakers.
 
     SCORES is a list of `enrol test score` lines, or a matrix from score-matrix. KEY has lines
     `enrol test target|nontarget`; VoxCeleb's, CN-Celeb's, VoxSRC's and NIST's layouts work too.
     They are joined by id, and every trial of KEY must have a score. Prints EER, minimum and actual
     normalised DCF, Cllr, minimum Cllr, and the thresholds that reach them.
+
+    With a matrix, KEY may instead be utt2spk or spk2utt: the trials are then all pairs of labelled
+    vectors. Without KEY, SCORES holds the labels too, as in Kaldi's `score target|nontarget` lines.
 
     With --clusters, SCORES and KEY are the found and the true labels, as utt2spk or spk2utt.
     Prints purity, fragmentation and the adjusted Rand index.
@@ -139,56 +157,92 @@ def command(scores: "Source", key: str, as_json: bool, clusters: bool, **options
     Examples:
       daadapt evaluate exp/scores data/eval/trials
       daadapt evaluate --compare exp/scores_before --det-plot det.png exp/scores data/eval/trials
+      daadapt evaluate exp/matrix.h5 data/eval/utt2spk
       daadapt evaluate --clusters exp/labels data/in_domain/utt2spk
     """
     from daadapt.io.text.json_files import encode_json
 
+    check_evaluation_options(given_options())
     if [os.fspath(name or "") for name in (scores, key, options["compare"])].count("-") > 1:
         raise click.UsageError("only one input can be standard input.")
-    if clusters:
-        reject(*options, because="with --clusters")
+    if options["eer_only"]:
+        from daadapt.evaluation.detection import Roc
+
+        scored = _read_scored(scores, key, options)
+        click.echo(f"{100 * Roc.from_scores(scored.scores, scored.is_target).eer:.4g}")
+        return
+    if not options["clusters"]:
+        report, table = _evaluate_scores(scores, key, options)
+    elif key:
         report, table = _evaluate_clusters(scores, key)
     else:
-        if not options["draws"] and not options["compare"]:
-            reject("utt2spk", "confidence", "seed", because="without --bootstrap or --compare")
-        report, table = _evaluate_scores(scores, key, options)
-    click.echo(encode_json(report) if as_json else f"{table}\n", nl=False)
+        raise click.UsageError("--clusters needs the found labels and the true ones.")
+    click.echo(encode_json(report) if options["json"] else f"{table}\n", nl=False)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    trials: "Trials"
+    scores: "Floats"
+    is_target: "Bools"
+    speakers: "tuple[Ints, Ints] | None" = None  # known if speaker labels stood for the key
+
+
+def _read_scored(source: "Source", key: str | None, options: dict[str, Any]) -> _Scored:
+    from daadapt.io.matrices import is_matrix_file
+    from daadapt.io.streams.specifiers import parse_source
+    from daadapt.io.trial_groups import is_key, read_labelled_pairs
+    from daadapt.io.trials import read_scored_key, scores_for
+
+    table = parse_source(key) if key else source
+    if table.name != source.name and not options["columns"]:
+        source = source.kept()
+        if is_matrix_file(source) and not is_key(table := table.kept()):
+            trials, (enrol, test) = read_labelled_pairs(source, table, options["utt2reco"])
+            return _Scored(trials, scores_for(trials, source, table), enrol == test, (enrol, test))
+    given_options().reject("utt2reco", because="unless SCORES is a matrix and KEY names speakers")
+    return _Scored(*read_scored_key(source, table, options["columns"]))
 
 
 def _evaluate_scores(
-    source: "Source", key: str, options: dict[str, Any]
+    source: "Source", key: str | None, options: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.bootstrap import Bootstrap
     from daadapt.evaluation.report import Evaluation
-    from daadapt.io.trial_groups import read_groupings, read_partitions, trial_speakers
-    from daadapt.io.trials import read_scored_key, scores_for
+    from daadapt.evaluation.trials import Conditions
+    from daadapt.io.trial_groups import read_side_conditions, trial_speakers
+    from daadapt.io.trials import scores_for
 
     images = options["det_plot"], options["bayes_plot"]
     if any(images):
         from daadapt.io.outputs import Output, check_outputs
 
         check_outputs(*((image, Output.IMAGE) for image in images))
-    trials, scores, is_target = read_scored_key(source, key, options["columns"])
-    systems = {os.fspath(source): scores}
-    if options["compare"]:
-        name = f"{os.fspath(options['compare'])} (baseline)"
-        systems[name] = scores_for(trials, options["compare"], key, options["columns"])
-    groupings = read_groupings(
-        trials, key, options["headings"], options["by_enrol"], options["by_test"]
-    )
+    scored = _read_scored(source, key, options)
+    trials, is_target, key = scored.trials, scored.is_target, key or str(source)
+    systems = {os.fspath(source): scored.scores}
+    if baseline := options["compare"]:
+        name = f"{os.fspath(baseline)} (baseline)"
+        systems[name] = scores_for(trials, baseline, key, options["columns"])
+    conditions = Conditions(key, trials.conditions, is_target)
+    groupings = {heading: conditions.rows(heading) for heading in options["by"]}
+    groupings |= read_side_conditions(trials, key, options["by_enrol"], options["by_test"])
     bootstrap = None
-    if options["draws"] or options["compare"]:
-        speakers = trial_speakers(trials, is_target, key, options["utt2spk"])
-        bootstrap = Bootstrap(*speakers, options["draws"] or Resampling.draws, options["seed"])
-    costs = chosen_costs(
-        options["priors"], options["c_miss"], options["c_fa"], options["cost_names"]
-    )
-    primaries = chosen_primaries(options["cost_names"])
-    equalised = [name.strip() for names in options["equalised"] for name in names.split(",")]
-    partitions = read_partitions(trials, is_target, key, equalised, primaries)
-    fa_rates = (*STANDARD_FA_RATES, *options["fa_rates"])
+    if options["bootstrap"] or baseline:
+        if scored.speakers:
+            given_options().reject("utt2spk", because=f"to {key}, which names the speakers")
+        speakers = scored.speakers or trial_speakers(trials, is_target, key, options["utt2spk"])
+        bootstrap = Bootstrap(*speakers, options["bootstrap"] or Resampling.draws, options["seed"])
+
+    primaries = chosen_primaries(options["cost"])
+    equalised = [name.strip() for names in options["equalise"] for name in names.split(",")]
     evaluation = Evaluation(
-        costs, options["confidence"], primaries, fa_rates, options["thresholds"], partitions
+        chosen_costs(options["p_target"], options["c_miss"], options["c_fa"], options["cost"]),
+        options["confidence"],
+        primaries,
+        (*STANDARD_FA_RATES, *options["fa_rate"]),
+        options["threshold"],
+        conditions.partitions(equalised, primaries),
     )
     with blaming(key):
         report, table = evaluation.report([*systems.values()], is_target, groupings, bootstrap)
@@ -201,7 +255,7 @@ def _evaluate_scores(
     if any(images):
         from daadapt.evaluation.plots import curves_of
 
-        _write_plots(curves_of(systems, is_target, groupings, partitions), *images)
+        _write_plots(curves_of(systems, is_target, groupings, evaluation.partitions), *images)
     return report, table
 
 
@@ -216,16 +270,15 @@ def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | Non
 
 
 def _evaluate_clusters(found_name: "Source", true_name: str) -> tuple[dict[str, Any], str]:
-    from daadapt.evaluation.clustering import adjusted_rand, fragmentation, purity
+    from daadapt.evaluation.clustering import agreement
     from daadapt.evaluation.results import aligned
     from daadapt.io.labels import read_two_labellings
 
     found, true = read_two_labellings(os.fspath(found_name), true_name)
-    counts = {
-        "utterances": len(found),
-        "clusters": int(found.max()) + 1,
-        "speakers": int(true.max()) + 1,
-    }
-    metrics = {one.__name__: one(found, true) for one in (purity, fragmentation, adjusted_rand)}
-    cells = [*map(str, counts.values()), *(f"{value:.4f}" for value in metrics.values())]
-    return counts | metrics, "\n".join(aligned([[*counts, *metrics], cells]))
+    if unknown := int((true < 0).sum()):
+        log.warning("%d utterances have no speaker in %s and are left out", unknown, true_name)
+    report = agreement(found, true)
+    cells = [
+        f"{value:.4f}" if isinstance(value, float) else str(value) for value in report.values()
+    ]
+    return report, "\n".join(aligned([list(report), cells]))

@@ -37,7 +37,8 @@ class Bootstrap:
                 f"the target trials have fewer than {Resampling.min_speakers} speakers, too few "
                 "to resample; if there are more, name them with --utt2spk"
             )
-        log.info("resampling %d speakers", max(self.enrol.max(), self.test.max()) + 1)
+        count = np.count_nonzero(np.bincount(np.append(self.enrol, self.test)))
+        log.info("resampling %d speakers", count)
 
     def replicate(
         self,
@@ -88,14 +89,3 @@ def corrected(draws: Floats, values: Floats, speakers: int, confidence: float) -
     bias = (draws - values).mean(axis=0)
     moved: Floats = values - bias + widening * (draws - values - bias)
     return moved
-
-
-def linked_speakers(enrol: Ints, test: Ints, is_target: Bools) -> tuple[Ints, Ints]:
-    """Each trial's two speakers, where a speaker is a set of ids that target trials connect."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = int(max(enrol.max(), test.max())) + 1
-    links = (np.ones(int(is_target.sum())), (enrol[is_target], test[is_target]))
-    _, speakers = connected_components(coo_array(links, (count, count)), directed=False)
-    return speakers[enrol], speakers[test]

@@ -7,6 +7,7 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
@@ -22,6 +23,7 @@ from daadapt.evaluation.settings import (
     Resampling,
 )
 from daadapt.evaluation.weighting import MAIN, Partitions, Tallies, tallies_of
+from daadapt.inputs import as_key, as_scores
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +42,22 @@ class Evaluation:
     partitions: Partitions = field(default_factory=dict)
 
     def run(
-        self, systems: Sequence[Floats], is_target: Bools, bootstrap: Bootstrap | None = None
+        self, systems: Sequence[ArrayLike], is_target: ArrayLike, bootstrap: Bootstrap | None = None
     ) -> Result:
-        """Measures one system's scores; or two systems', and the first less the second."""
+        """Measures one system's scores; or two systems', and the first less the second.
+
+        Each system's scores and `is_target` have the shape (trials,).
+        """
+        is_target = as_key(is_target)
+        checked = [as_scores(scores, len(is_target)) for scores in systems]
+        if len(checked) not in (1, 2):
+            raise DaadaptError("give a list of one system's scores, or of two systems'")
         targets = int(is_target.sum())
         result = Result(targets, len(is_target) - targets, self.costs, self.confidence)
         if not (result.targets and result.nontargets):
             return result
         measured, found = [], []
-        for scores in systems:
+        for scores in checked:
             tallies = tallies_of(scores, is_target, self.partitions)
             measured.append(self._measure(tallies))
             found.append(self._thresholds(tallies[MAIN]))
@@ -60,7 +69,7 @@ class Evaluation:
 
         usable = {name: rows for name, rows in self.partitions.items() if name in tallies}
         draws = bootstrap.replicate(
-            systems, is_target, lambda drawn: list(self._measure(drawn).values()), usable
+            checked, is_target, lambda drawn: list(self._measure(drawn).values()), usable
         )
         draws = corrected(_with_difference(draws), values, speakers, self.confidence)
         tail = (1 - self.confidence) / 2
@@ -156,7 +165,7 @@ class Evaluation:
 
 
 def _warn_if_reversed(result: Result) -> None:
-    """An EER that is two standard errors worse than chance takes scores that know the answer."""
+    """Warns of an EER more than two standard errors above 50%, as distances would give."""
     chance = 50 + 50 * math.sqrt(1 / result.targets + 1 / result.nontargets)
     for name, values, _ in zip(
         ("scores", "baseline's scores"), result.values, result.thresholds, strict=False

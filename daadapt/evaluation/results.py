@@ -1,7 +1,7 @@
 """The results of an evaluation, as JSON's dicts and as a table."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -28,6 +28,8 @@ _TITLES = {
     "fa_threshold": "threshold at FA {}",
 }
 _CEILINGS = {"rocch_eer_percent": 50, "min_dcf": 1, "min_cllr": 1}
+# A typed threshold is on the first system's scale, and says nothing about a baseline.
+_OF_FIRST_SYSTEM = ("miss_percent", "fa_percent")
 _SYSTEMS = ("scores", "baseline", "difference")
 
 
@@ -53,13 +55,13 @@ class Result:
         report: dict[str, Any] = {"targets": self.targets, "nontargets": self.nontargets}
         for system, values in enumerate(self.values):
             part = report.setdefault(_SYSTEMS[system], {}) if system else report
-            part.update(_nested(self.metrics, values.tolist()))
+            part.update(_nested(self._shown(system, values)))
             if system < len(self.thresholds):
-                part.update(_nested(self.thresholds[system], self.thresholds[system].values()))
+                part.update(_nested(self.thresholds[system]))
             if self.intervals is not None:
-                part["intervals"] = _nested(self.metrics, self.intervals[system].tolist())
+                part["intervals"] = _nested(self._shown(system, self.intervals[system]))
         if self.p_values is not None:
-            report["difference"]["p_values"] = _nested(self.metrics, self.p_values.tolist())
+            report["difference"]["p_values"] = _nested(self._shown(-1, self.p_values))
         return report
 
     def as_table(self) -> str:
@@ -68,16 +70,24 @@ class Result:
             return f"{counts}: the metrics need both kinds"
         columns = [["", *map(self._title, [*self.metrics, *self.thresholds[0]])]]
         for system, values in enumerate(self.values):
-            columns.append([_SYSTEMS[system], *(f"{value:.4f}" for value in values)])
+            columns.append([_SYSTEMS[system], *self._cells(system, values, "{:.4f}")])
             if system < len(self.thresholds):
                 columns[-1] += map(str, self.thresholds[system].values())
             if self.intervals is not None:
-                spans = (f"[{low:.4f}, {high:.4f}]" for low, high in self.intervals[system])
+                spans = self._cells(system, self.intervals[system], "[{0[0]:.4f}, {0[1]:.4f}]")
                 columns.append([f"{100 * self.confidence:g}% interval", *spans])
         if self.p_values is not None:
-            columns.append(["p", *(f"{p:.3f}" for p in self.p_values)])
+            columns.append(["p", *self._cells(-1, self.p_values, "{:.3f}")])
         rows = aligned([column + [""] * (len(columns[0]) - len(column)) for column in columns])
         return "\n".join([counts, *map(str.rstrip, rows if len(columns) > 2 else rows[1:])])
+
+    def _shown(self, system: int, values: Floats) -> dict[Metric, Any]:
+        pairs = zip(self.metrics, values.tolist(), strict=True)
+        return {one: value for one, value in pairs if not system or one[0] not in _OF_FIRST_SYSTEM}
+
+    def _cells(self, system: int, values: Floats, form: str) -> list[str]:
+        shown = self._shown(system, values)
+        return [form.format(shown[one]) if one in shown else "" for one in self.metrics]
 
     def _title(self, metric: Metric) -> str:
         key, name = metric
@@ -103,8 +113,8 @@ def aligned(columns: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(row) for row in zip(*padded, strict=True)]
 
 
-def _nested(metrics: Iterable[Metric], values: Iterable[Any]) -> dict[str, Any]:
+def _nested(values: Mapping[Metric, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
-    for (key, name), value in zip(metrics, values, strict=True):
+    for (key, name), value in values.items():
         nested[key] = value if name is None else {**nested.get(key, {}), name: value}
     return nested

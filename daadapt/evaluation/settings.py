@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from daadapt.options import Given, check_number
+
 if TYPE_CHECKING:
     from daadapt.arrays import Floats
 
@@ -29,6 +31,11 @@ class Cost:
     p_target: float
     c_miss: float = 1.0
     c_fa: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("p_target", self.p_target, 0, 1)
+        check_number("c_miss", self.c_miss, 0)
+        check_number("c_fa", self.c_fa, 0)
 
     @property
     def threshold(self) -> float:
@@ -79,6 +86,17 @@ def chosen_primaries(names: Iterable[str]) -> list[str]:
     """The primary costs that these names stand for."""
     parts = {part for name in names for part in MEAN_COSTS.get(name, [name])}
     return [name for name in PRIMARY_COSTS if name in parts]
+
+
+def check_evaluation_options(given: Given) -> None:
+    """Refuses options of `evaluate` that do not go together."""
+    if "clusters" in given:
+        given.reject(*(given.keys() - {"clusters", "json"}), because="with --clusters")
+    if "eer_only" in given:
+        others = given.keys() - {"eer_only", "columns", "utt2reco"}
+        given.reject(*others, because="with --eer-only")
+    if not given.has("bootstrap", "compare"):
+        given.reject("utt2spk", "confidence", "seed", because="without --bootstrap or --compare")
 
 
 def bayes_threshold(prior: float) -> float:

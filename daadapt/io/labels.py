@@ -50,7 +50,7 @@ def labels_for(name: Name, ids: Sequence[str]) -> Ints:
 
 
 def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
-    """Two files' speaker indices, in the order of the first. They must label the same ids."""
+    """Two files' speaker indices for every id of either, with -1 where a file lacks the id."""
     pairs, other_pairs = _read_pairs(name), _read_pairs(other_name)
     # Whichever file shows its own layout settles the other's.
     layout = pairs.heads_are_utterances(None)
@@ -60,9 +60,14 @@ def read_two_labellings(name: str, other_name: str) -> tuple[Ints, Ints]:
         layout = pairs.heads_are_utterances(known)
     speaker_of = pairs.speakers(layout is not False)
     other = other_pairs.speakers(other_pairs.heads_are_utterances(speaker_of) is not False)
-    rows = rows_of(list(speaker_of), list(other), name, other_name)
-    rows_of(list(other), list(speaker_of), other_name, name)
-    return ranks(speaker_of.values()), ranks(other.values())[rows]
+    if speaker_of.keys().isdisjoint(other):
+        rows_of(list(speaker_of), list(other), name, other_name)
+    ids = list(speaker_of | other)
+    first, second = (
+        np.append(ranks(table.values()), ABSENT)[positions(ids, list(table))]
+        for table in (speaker_of, other)
+    )
+    return first, second
 
 
 def read_groups(name: Name) -> dict[str, list[str]]:

@@ -60,6 +60,7 @@ def convert_scores(
     elif reco2utt:
         raise DaadaptError("--reco2utt does not apply to a list of scores; make it a matrix first")
     if is_matrix_wanted:
+        scored[0].require_ids(first)
         return write_score_matrix(target, *scored, layout, origin)
     return write_scores(target, *scored)
 

@@ -106,6 +106,7 @@ def scores_for(
         matrix = next(read_matrices(source))
         return _pick_from_matrix(trials, matrix, str(trials_name))
     scored, scores = read_scores(source, columns)
+    scored.require_ids(source)
     rows = _find(trials, scored)
     if len(unscored := np.flatnonzero(rows == ABSENT)):
         advice = spelling_hint(

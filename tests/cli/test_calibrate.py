@@ -228,3 +228,13 @@ def test_a_bad_file_is_refused(tmp_path, text, complaint):
     (tmp_path / "map").write_text(text)
     with pytest.raises(DaadaptError, match=complaint):
         read_calibration(tmp_path / "map")
+
+
+def test_scores_without_ids_are_mapped_line_by_line(run, fails, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "map").write_text('{"scale": 2, "offset": -1}')
+    (tmp_path / "new.csv").write_text("score,other\n0.25,0.1\n-1.5,0.7\n0.25,3.5\n")
+    (tmp_path / "bare").write_text("0.25\n-1.5\n0.25\n")
+    for inputs in (["new.csv"], ["--columns=score=1", "bare"]):
+        assert run("convert", "--calibration=map", *inputs, "-").stdout == "-0.5\n-4\n-0.5\n"
+    assert "no ids" in fails("convert", "--calibration=map", "new.csv", "matrix.h5")

@@ -135,7 +135,9 @@ def test_clusters(evaluate, fails, save):
     found, true = save("u1 1\nu2 1\nu3 1\nu4 2", "found"), save("a u1 u2\nb u4 u3")
     report = evaluate("--clusters", found, true)
     assert (report["purity"], report["fragmentation"], report["adjusted_rand"]) == (0.75, 1.5, 0)
-    assert "'u4'" in fails("evaluate", "--clusters", save("u1 1\nu2 1\nu3 2", "found"), true)
+    report = evaluate("--clusters", save("u1 1\nu2 1\nu3 2\nu9 2", "found"), true)
+    assert (report["utterances"], report["adjusted_rand"], report["coverage"]) == (3, 1, 0.75)
+    assert "'x1'" in fails("evaluate", "--clusters", save("x1 1\nx2 1", "found"), true)
 
 
 def test_a_printed_threshold_gives_its_error_rates_again(run, evaluate, task):
@@ -168,3 +170,22 @@ def test_spoof_trials_are_set_aside_and_counted(run, evaluate, save):
     report = evaluate(scores, key)
     assert (report["nontargets"], report["spoof_trials"], report["eer_percent"]) == (2, 1, 0)
     assert "1 spoof trials were set aside" in run("evaluate", scores, key).stdout
+
+
+def test_a_threshold_is_not_applied_to_the_baseline(run, evaluate, task):
+    options = "--threshold=1.5", "--compare=poor", "--bootstrap=100", "good", "key"
+    report = evaluate(*options)
+    assert report["miss_percent"] == evaluate("--threshold=1.5", "good", "key")["miss_percent"]
+    assert '_percent": {"1.5' not in json.dumps([report["baseline"], report["difference"]])
+    (row,) = (row for row in run("evaluate", *options).stdout.splitlines() if "FA % at" in row)
+    assert row.count("[") == 1
+
+
+@pytest.mark.parametrize("targets", [7, 400])
+def test_the_eer_alone_is_kaldis_to_within_a_trial(run, kaldi, rng, tmp_path, targets):
+    lines = [f"{score:.5f} target\n" for score in rng.normal(2, size=targets)]
+    lines += [f"{score:.5f} nontarget\n" for score in rng.normal(size=3000)]
+    (tmp_path / "lines").write_text("".join(lines))
+    printed = run("evaluate", "--eer-only", "-", stdin="".join(lines)).stdout
+    expected = float(kaldi("compute-eer - <lines", tmp_path))
+    assert float(printed) == pytest.approx(expected, abs=100 / targets)

@@ -93,6 +93,14 @@ def test_sre18(evaluate, trials):
     assert "sre18" not in only_videos["act_dcf"]
 
 
+def test_a_key_of_calls_alone_needs_no_data_source(run, fails, trials):
+    inputs = "scores", "cut -f1-8 key |"
+    report = json.loads(run("evaluate", "--json", "--cost=sre18-cmn2", *inputs).stdout)
+    expected = naive_costs(without_same_number_impostors(trials), CMN2, [0.01, 0.005])
+    assert figures(report, "sre18-cmn2") == pytest.approx(expected)
+    assert "give only --cost sre18-cmn2" in fails("evaluate", "--cost=sre18", *inputs)
+
+
 def test_equalising_weights_every_metric(evaluate, trials):
     columns = ["gender", "phone_num_match", "num_enroll_segs"]
     options = "--equalise=Gender,phone_num_match", "--equalize=num_enroll_segs", "--threshold=2.5"

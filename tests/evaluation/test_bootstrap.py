@@ -1,8 +1,9 @@
 import numpy as np
 from scipy.special import ndtr
 
-from daadapt.evaluation.bootstrap import Bootstrap, linked_speakers
+from daadapt.evaluation.bootstrap import Bootstrap
 from daadapt.evaluation.report import Evaluation
+from daadapt.evaluation.trials import linked_speakers
 from daadapt.evaluation.weighting import MAIN
 
 SEPARATION = 3.0

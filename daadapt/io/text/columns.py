@@ -153,7 +153,8 @@ def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> It
         csv.write_csv(pa.Table.from_arrays(arrays, [""] * len(arrays)), text, options)
         return bytes(text.getvalue()).replace(b"\0", b'"')
 
-    return parallel_map(lines, blocks(len(columns[0].codes), _LINES_PER_WRITE))
+    count = len(columns[0].codes if numbers is None else numbers)
+    return parallel_map(lines, blocks(count, _LINES_PER_WRITE))
 
 
 def _tidy_line_count(data: bytes, dialect: Dialect) -> int:

@@ -47,7 +47,7 @@ class Layout:
 
 
 def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
-    """`wanted` has "label", "score", both or neither. Only with both may the ids be absent."""
+    """`wanted` has "label", "score", both or neither. Only scores may lack ids."""
     roles = {role: _named_column(head, role, name) for role, name in naming.items()}
     if len(set(roles.values())) < len(roles):
         raise DaadaptError(f"--columns gives one column of {head.name} two roles")
@@ -75,11 +75,11 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
         after_test = [] if head.header else [roles["test"] + 1]
         channels = [i for i in free if i in after_test or head.title(i).lower() == "channel"]
         assign("side", [i for i in channels if set(map(str.lower, head.cells[i])) <= {"a", "b"}])
-    elif len(wanted) < 2:
+    elif len(wanted) < 2 and not _has_bare_scores(head, wanted, naming, free):
         raise DaadaptError(
             f"{head.name} has no two columns of ids: it starts `{' '.join(head.sample[0])}`; give "
             "lines `enrol test ...`. A file of `score label` lines must be both the scores and "
-            "the key"
+            "the key; for scores alone, name their column with --columns score=NUMBER"
         )
     if "score" in wanted and "score" not in naming:
         _refuse_split_score(head, roles)
@@ -87,6 +87,14 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
     conditions += [roles["side"]] if "side" in roles else []
     decimal_comma = "score" in roles and words.has_decimal_commas(head.cells[roles["score"]])
     return Layout(roles, conditions, decimal_comma)
+
+
+def _has_bare_scores(
+    head: Head, wanted: Collection[str], naming: Naming, free: Mapping[int, _Content]
+) -> bool:
+    """Whether the user or a heading names the scores, and no column could be a lone id."""
+    is_named = "score" in naming or bool(words.headed("score", head.header))
+    return "score" in wanted and is_named and _Content.TEXT not in free.values()
 
 
 def held_value(head: Head) -> str | None:

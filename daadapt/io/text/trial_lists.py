@@ -56,7 +56,7 @@ class Trials:
         if not self.enrol_ids:
             raise DaadaptError(
                 f"{name} has no ids, so its trials cannot be matched with another file's or "
-                "grouped by speaker; give lines `enrol test score label`"
+                "grouped by speaker; give lines that start `enrol test`"
             )
 
     def describe(self, trial: SupportsIndex) -> str:
@@ -79,7 +79,8 @@ def read_score_list(name: Name, naming: Naming | None = None) -> tuple[Trials, F
     """The trials and their finite scores. A repeated trial must keep its score."""
     table, roles = _read(name, ["score"], naming)
     trials = _trials(table, roles)
-    _check_repeats(table, trials, table.numbers)
+    if trials.enrol_ids:
+        _check_repeats(table, trials, table.numbers)
     return trials, table.numbers
 
 
@@ -114,6 +115,8 @@ def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
 
 
 def _id_columns(trials: Trials) -> list[Column]:
+    if not trials.enrol_ids:
+        return []
     return [Column(trials.enrol_ids, trials.enrol), Column(trials.test_ids, trials.test)]
 
 
