@@ -159,6 +159,8 @@ def _matrices(source: Source) -> Facts:
 
 
 def _trials(trials: Trials) -> Facts:
+    if not trials.enrol_ids:
+        return {"trials": len(trials)}
     return {
         "trials": len(trials),
         "enrolment_ids": len(trials.enrol_ids),

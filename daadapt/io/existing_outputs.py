@@ -95,6 +95,8 @@ def _held_in_text(head: bytes) -> list[str]:
     widths, lasts = {len(row) for row in rows}, [row[-1] for row in rows]
     if min(widths) > 1 and all(map(_OFFSET.fullmatch, lasts)):
         return [Output.INDEX]
+    if widths == {1} and all(map(_NUMBER.fullmatch, lasts)) and b"." in head:
+        return [Output.SCORES]  # without ids
     if widths == {3}:
         firsts = [row[0] for row in rows]
         if all(map(_LABEL.fullmatch, lasts)):

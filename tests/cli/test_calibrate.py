@@ -234,7 +234,8 @@ def test_scores_without_ids_are_mapped_line_by_line(run, fails, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     (tmp_path / "map").write_text('{"scale": 2, "offset": -1}')
     (tmp_path / "new.csv").write_text("score,other\n0.25,0.1\n-1.5,0.7\n0.25,3.5\n")
-    (tmp_path / "bare").write_text("0.25\n-1.5\n0.25\n")
-    for inputs in (["new.csv"], ["--columns=score=1", "bare"]):
-        assert run("convert", "--calibration=map", *inputs, "-").stdout == "-0.5\n-4\n-0.5\n"
+    for options in ([], ["--columns=score=1"]):  # the second run replaces the first's output
+        run("convert", "--calibration=map", *options, "new.csv", "llrs")
+        assert (tmp_path / "llrs").read_text() == "-0.5\n-4\n-0.5\n"
+    assert json.loads(run("info", "--json", "new.csv").stdout)["trials"] == 3
     assert "no ids" in fails("convert", "--calibration=map", "new.csv", "matrix.h5")
