@@ -12,7 +12,7 @@ import sys, tomllib
 
 with open(sys.argv[1], "rb") as file:
     project = tomllib.load(file)["project"]
-for requirement in project["dependencies"]:
+for requirement in project["dependencies"] + project["optional-dependencies"]["audio"]:
     name, lowest = requirement.split(">=")
     print(f"{name}=={lowest}")
 PYTHON
@@ -33,3 +33,7 @@ for source in wheels/daadapt-*.whl "git+file://$checkout"; do
   venv/bin/pip uninstall --quiet --yes daadapt
   rm plda.h5 adapted.h5 eval.csv scores det.png
 done
+
+# The audio extra, which needs a model that only its test can build.
+venv/bin/pip install --quiet --no-compile --constraint lowest.txt wheels/daadapt-*.whl onnx pytest
+venv/bin/pytest --quiet -p no:cacheprovider "$checkout/tests/recipes/test_extract.py" -k faults

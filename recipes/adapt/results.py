@@ -54,7 +54,7 @@ def table(data: Path, exp: Path, systems: list[str]) -> list[str]:
 
 
 def warnings(log_dir: Path, system: str) -> list[str]:
-    steps = [*SYSTEMS[system][1], f"score_{system}", f"evaluate_{system}"]
+    steps = ["extract_eval_join", *SYSTEMS[system][1], f"score_{system}", f"evaluate_{system}"]
     files = [file for step in steps if (file := log_dir / f"{step}.warnings").is_file()]
     return list(dict.fromkeys(line for file in files for line in file.read_text().splitlines()))
 

@@ -6,7 +6,8 @@
 A finished job leaves a stamp: its command, a digest of its code, and the size and time of each file
 that the command names, inputs and outputs alike. The job runs again when any of these differs.
 With --nj, @JOB@ in the command stands for the job's number. The words reach the command as they
-are, through no shell. The jobs' warnings are shown, and kept in NAME.warnings beside the logs.
+are, through no shell. The jobs' warnings and progress are shown, and the warnings are
+kept in NAME.warnings beside the logs.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ import re
 import shlex
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -43,6 +45,8 @@ LOG_LINES_SHOWN = 15
 LOGS_SHOWN = 3
 WARNINGS_SHOWN = 10  # Kaldi's programs may warn of every utterance
 WARNING = re.compile(r"WARNING \(.*?\) (.*)")  # daadapt's form, and Kaldi's
+PROGRESS = re.compile(r"^INFO \(.*?\) (.*): (\d+)%$", re.MULTILINE)  # as daadapt.progress logs it
+SECONDS_BETWEEN_LOOKS = 5
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,28 @@ def show_warnings(jobs: Iterable[Job], path: Path) -> None:
         path.write_bytes(text)
 
 
+@contextmanager
+def showing_progress(name: str, jobs: list[Job]) -> Iterator[None]:
+    """Passes on the progress in the jobs' logs, as the mean of their shares."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        shown = ""
+        while not ended.wait(SECONDS_BETWEEN_LOOKS):
+            running = [job for job in jobs if not job.stamp.exists()]
+            reports = [PROGRESS.findall(tail(job.log, lines=1000)) for job in running]
+            if latest := [lines[-1] for lines in reports if lines]:
+                total = 100 * (len(jobs) - len(running)) + sum(int(share) for _, share in latest)
+                if (line := f"{name}: {latest[0][0]}, {total // len(jobs)}%") != shown:
+                    say(shown := line)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
 def submit(step: argparse.Namespace, stale: dict[int, Job]) -> None:
     (step.log_dir / "state").mkdir(parents=True, exist_ok=True)
     for job in stale.values():
@@ -190,7 +216,8 @@ def submit(step: argparse.Namespace, stale: dict[int, Job]) -> None:
     with plain_name(step.log_dir) as folder:
         log, script = f"{folder}/{step.name}", f"{folder}/state/{step.name}.sh"
         array = [f"JOB={min(stale)}:{max(stale)}", f"{log}.JOB.log", "bash", script, "JOB"]
-        with child(runner + (array if step.nj else [f"{log}.log", "bash", script, "1"])) as process:
+        words = array if step.nj else [f"{log}.log", "bash", script, "1"]
+        with child(runner + words) as process, showing_progress(step.name, list(stale.values())):
             status = process.wait()
 
     if status == 0 and not is_local(runner):

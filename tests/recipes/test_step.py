@@ -74,6 +74,16 @@ def test_a_runner_that_reports_false_success_fails_the_step(tmp_path):
     assert "never began" in stderr
 
 
+def test_the_jobs_progress_is_shown_while_they_run(tmp_path):
+    job = "((@JOB@ == 1)) || { echo 'INFO (x) work: 40%'; until [ -e go ]; do sleep 0.1; done; }"
+    step = start(
+        STEP, "--log-dir=log", "x", "--nj=2", "timeout", 60, "bash", "-c", job, cwd=tmp_path
+    )
+    assert "x: work, 70%\n" in step.stderr
+    (tmp_path / "go").touch()
+    finish(step)
+
+
 def test_a_step_holds_jobs_to_the_threads_in_cmd(tmp_path):
     step = STEP, f"--cmd='{LOCAL}' --num-threads 3", "--log-dir=log", "x", "--stdout=out"
     shell(*step, "printenv", "OPENBLAS_NUM_THREADS", cwd=tmp_path)
