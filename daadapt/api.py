@@ -1,26 +1,60 @@
 """`Backend`, the public face of the library. The verbs call it too."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from daadapt.arrays import Floats, Ints, numbered
+from daadapt.arrays import Floats, Ints
 from daadapt.backend.affine import Calibration
-from daadapt.backend.model import Model
-from daadapt.backend.normalisation import cohort_stats, normalise_blocks, normalise_trials
-from daadapt.backend.scorer import score_blocks, score_sides
+from daadapt.backend.model import Model, Plda
+from daadapt.backend.normalisation import (
+    cohort_stats,
+    normalise_blocks,
+    normalise_in_place,
+    normalise_trials,
+)
+from daadapt.backend.preprocessing import Subtract
+from daadapt.backend.scorer import score_blocks, score_matrix, score_sides
 from daadapt.backend.sides import Side, both_sides, trial_sides
+from daadapt.calibration.settings import PRIOR, check_prior
 from daadapt.errors import DaadaptError
-from daadapt.inputs import Names, as_integers, as_labels, as_vectors
-from daadapt.options import Given
+from daadapt.inputs import (
+    Names,
+    as_cohort,
+    as_covariance,
+    as_integers,
+    as_labels,
+    as_numbers,
+    as_vectors,
+)
+from daadapt.options import Given, check_rescaling
+from daadapt.plda.settings import EM_PASSES, check_training_options
 
 if TYPE_CHECKING:
     from daadapt.adapt.result import Adaptation
     from daadapt.adapt.thinning import Thinned
+    from daadapt.calibration.record import CheckedCalibration
     from daadapt.io.streams.files import Name
+    from daadapt.plda.training import VectorSource
+
+
+Parameters = ParamSpec("Parameters")
+
+
+def _returning_backend(
+    adaptation: Callable[Concatenate["Backend", Parameters], "Adaptation"],
+) -> Callable[Concatenate["Backend", Parameters], "Backend"]:
+    """`adapt`, with the signature and the docstring of `adaptation`."""
+
+    @wraps(adaptation, assigned=["__doc__"])
+    def adapt(self: "Backend", /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> "Backend":
+        return type(self)(adaptation(self, *args, **kwargs).model)
+
+    return adapt
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +73,62 @@ class Backend:
         return cls(Model.cosine())
 
     @classmethod
-    def train(cls, vectors: ArrayLike, speakers: Names, **options: Any) -> Self:
-        """A PLDA back end, from one speaker a vector. The options are `daadapt train-plda`'s."""
-        from daadapt.plda.training import TrainingOptions, train_model
+    def train(
+        cls,
+        vectors: "VectorSource",
+        speakers: Names,
+        *,
+        lda_dim: int | None = None,
+        shrinkage: float | None = None,
+        rank: int | None = None,
+        whiten: bool = False,
+        whiten_on: "VectorSource | None" = None,
+        num_em_iters: int = EM_PASSES,
+        format: str = "hdf5",
+        calibrate: bool = False,
+    ) -> Self:
+        """A PLDA back end, from (N, D) vectors and their N speakers, as `daadapt train-plda` gives.
 
-        return cls(train_model(vectors, speakers, TrainingOptions.of(**options)))
+        In place of an array too large to hold, give a function that yields its chunks afresh.
+
+        lda_dim: the dimension to which LDA reduces the vectors first.
+        shrinkage: from 0 to 1, toward a multiple of the identity; by default cross-validated.
+        rank: of the speaker subspace, for simplified PLDA.
+        whiten, whiten_on: whiten on the training vectors, or on these (M, D) others.
+        format: "kaldi" for ivector-compute-plda's estimate, with none of the above.
+        calibrate: give such a Kaldi model a calibration too, as ours have by default.
+        """
+        from daadapt.plda import training
+
+        check_training_options(
+            Given.of(
+                lda_dim=lda_dim,
+                shrinkage=shrinkage,
+                rank=rank,
+                whiten=whiten,
+                whiten_on=whiten_on,
+                num_em_iters=num_em_iters,
+                format=format,
+                calibrate=calibrate,
+            )
+        )
+        if format == "kaldi":
+            return cls(training.train_kaldi_plda(vectors, speakers, num_em_iters, calibrate))
+        moments = None if whiten_on is None else training.moments_of(whiten_on)
+        options = training.TrainingOptions(rank, lda_dim, whiten, moments, shrinkage, num_em_iters)
+        return cls(training.train_model(vectors, speakers, options))
+
+    @classmethod
+    def from_covariances(
+        cls, mean: ArrayLike, between_cov: ArrayLike, within_cov: ArrayLike
+    ) -> Self:
+        """The textbook PLDA with this (D,) mean and these (D, D) covariances of raw vectors."""
+        mean = as_numbers(mean, "the mean's values").astype(np.float64)
+        between = as_covariance(between_cov, mean, "between_cov")
+        within = as_covariance(within_cov, mean, "within_cov", is_definite=True)
+        return cls(
+            Model(Plda.from_covariances(np.zeros_like(mean), between, within), (Subtract(mean),))
+        )
 
     @classmethod
     def load(cls, path: "Name") -> Self:
@@ -68,17 +153,69 @@ class Backend:
         """From a false-accept rate to the score at which to accept. Empty if none were learned."""
         return dict(self.model.thresholds)
 
-    def adapt(self, pool: "ArrayLike | Thinned", method: str | None = None, **options: Any) -> Self:
-        """The back end adapted to the pool's domain. The options are `daadapt adapt`'s."""
-        return type(self)(self.adaptation(pool, method, **options).model)
-
     def adaptation(
-        self, pool: "ArrayLike | Thinned", method: str | None = None, **options: Any
+        self,
+        pool: "ArrayLike | Thinned",
+        method: str | None = None,
+        *,
+        labels: Names | None = None,
+        same_speaker: Names | None = None,
+        domains: Names | None = None,
+        seed: int | None = None,
+        alpha: float | None = None,
+        clusterer: str | None = None,
+        similarity: str | None = None,
+        num_clusters: int | None = None,
+        threshold: float | None = None,
+        stop: str | None = None,
+        rounds: int | None = None,
+        within_covar_scale: float | None = None,
+        between_covar_scale: float | None = None,
+        mean_diff_scale: float | None = None,
     ) -> "Adaptation":
-        """As `adapt`, but the result also has the pool's pseudo-speakers and a report."""
+        """Adapts to the domain of an (N, D) pool, as `daadapt adapt` does.
+
+        `adapt` returns the new back end. `adaptation` returns its model, with a report and the
+        pool's pseudo-speakers. An option that is None has the verb's default.
+
+        method: by default "auto", or the method that the other options belong to.
+        labels, same_speaker, domains: N values each, with None where unknown: the speakers, groups
+            that each have one speaker, and channels for scores to ignore.
+        alpha: for "interpolate", the in-domain model's weight.
+        clusterer, similarity, num_clusters, threshold, stop, rounds: how "interpolate" clusters.
+        within_covar_scale, between_covar_scale, mean_diff_scale: as in Kaldi's ivector-adapt-plda.
+        """
         from daadapt.adapt.methods import adapt_by
 
-        return adapt_by(self.model, pool, method, **options)
+        return adapt_by(
+            self.model,
+            pool,
+            method,
+            labels=labels,
+            same_speaker=same_speaker,
+            domains=domains,
+            seed=seed,
+            alpha=alpha,
+            clusterer=clusterer,
+            similarity=similarity,
+            num_clusters=num_clusters,
+            threshold=threshold,
+            stop=stop,
+            rounds=rounds,
+            within_covar_scale=within_covar_scale,
+            between_covar_scale=between_covar_scale,
+            mean_diff_scale=mean_diff_scale,
+        )
+
+    adapt = _returning_backend(adaptation)
+
+    def rescaling(
+        self, normalize_length: bool | None = None, simple_length_normalization: bool | None = None
+    ) -> Self:
+        """The back end that scores as Kaldi does with these options, which drop the calibration."""
+        check_rescaling(normalize_length, simple_length_normalization)
+        model = self.model.with_kaldi_rescaling(normalize_length, simple_length_normalization)
+        return type(self)(model)
 
     def enrol(
         self,
@@ -112,14 +249,21 @@ class Backend:
         *,
         cohort: ArrayLike | None = None,
         cohort_top: int | None = None,
+        normalize_length: bool | None = None,
+        simple_length_normalization: bool | None = None,
     ) -> Floats:
-        """The (len(enrol), len(test)) matrix of scores, S-normalised if there is a `cohort`."""
-        enrol, test = both_sides(self.model, enrol, test)
-        scores = np.empty((len(enrol), len(test)))
-        parts = self.score_blocks(enrol, test, cohort=cohort, cohort_top=cohort_top, dtype=float)
-        for rows, block in numbered(parts):
-            scores[rows] = block
-        return scores
+        """The (E, T) scores of (E, D) enrolment vectors against (T, D) test vectors.
+
+        cohort: (C, D) vectors for S-norm.
+        cohort_top: use only each vector's so many highest cohort scores (adaptive S-norm).
+        normalize_length, simple_length_normalization: Kaldi's options, for sides of raw vectors.
+            To `enrol` with them, call `rescaling` first.
+        """
+        model = self.rescaling(normalize_length, simple_length_normalization).model
+        enrol, test = both_sides(model, enrol, test)
+        stats = cohort_stats(model, enrol, test, cohort, cohort_top)
+        scores = score_matrix(model, enrol, test)
+        return normalise_in_place(scores, *stats) if stats else scores
 
     def score_blocks(
         self,
@@ -128,12 +272,15 @@ class Backend:
         *,
         cohort: ArrayLike | None = None,
         cohort_top: int | None = None,
+        normalize_length: bool | None = None,
+        simple_length_normalization: bool | None = None,
         dtype: DTypeLike = np.float32,
     ) -> Iterator[Floats]:
-        """The same matrix as consecutive blocks of rows, for one too large to hold."""
-        enrol, test = both_sides(self.model, enrol, test)
-        stats = cohort_stats(self.model, enrol, test, cohort, cohort_top)
-        row_blocks = score_blocks(self.model, enrol, test, dtype)
+        """The matrix of `score` as consecutive blocks of rows, for one too large to hold."""
+        model = self.rescaling(normalize_length, simple_length_normalization).model
+        enrol, test = both_sides(model, enrol, test)
+        stats = cohort_stats(model, enrol, test, cohort, cohort_top)
+        row_blocks = score_blocks(model, enrol, test, dtype)
         return normalise_blocks(row_blocks, *stats) if stats else row_blocks
 
     def score_trials(
@@ -145,13 +292,14 @@ class Backend:
         *,
         cohort: ArrayLike | None = None,
         cohort_top: int | None = None,
+        normalize_length: bool | None = None,
+        simple_length_normalization: bool | None = None,
     ) -> Floats:
-        """The score of enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
-        enrol, test, enrol_rows, test_rows = trial_sides(
-            self.model, enrol, test, enrol_rows, test_rows
-        )
-        scores = score_sides(self.model, enrol, test, enrol_rows, test_rows)
-        if stats := cohort_stats(self.model, enrol, test, cohort, cohort_top):
+        """As `score`, but only enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
+        model = self.rescaling(normalize_length, simple_length_normalization).model
+        enrol, test, enrol_rows, test_rows = trial_sides(model, enrol, test, enrol_rows, test_rows)
+        scores = score_sides(model, enrol, test, enrol_rows, test_rows)
+        if stats := cohort_stats(model, enrol, test, cohort, cohort_top):
             return normalise_trials(scores, *stats, enrol_rows, test_rows)
         return scores
 
@@ -238,3 +386,37 @@ class Backend:
             return label_each(method, self.model, vectors, recordings, where, calibration)
         clustering = cluster(method, self.model, vectors, calibration)
         return clustering.labels(where.count(clustering))
+
+    def calibrate(
+        self,
+        vectors: ArrayLike,
+        *,
+        key: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
+        cohort: ArrayLike | None = None,
+        cohort_top: int | None = None,
+        prior: float = PRIOR,
+    ) -> "CheckedCalibration":
+        """The map from scores to LLRs on vectors like these (N, D), as `daadapt calibrate` learns.
+
+        Call the result on scores that were made with the same `cohort` and `cohort_top`.
+
+        key: each trial's enrolment row, test row and whether it is a target, as three arrays.
+            Without it, pseudo-speakers are the key.
+        prior: the targets' weight in the logistic regression.
+        """
+        from daadapt.adapt.self_calibration import calibrate_vectors
+        from daadapt.calibration.fusion import Fusion
+        from daadapt.calibration.origin import Origin
+        from daadapt.calibration.record import CheckedCalibration, Record
+
+        check_prior(prior)
+        vectors, cohort = as_vectors(vectors), as_cohort(cohort, cohort_top)
+        origin = Origin.of(self.model, cohort, cohort_top)
+        if key is None:
+            learned = calibrate_vectors(self.model, vectors, cohort, cohort_top, prior)
+            record = Record(origin, learned.extent)
+            return CheckedCalibration.of(learned.calibration, record, learned.notes)
+        if len(key) != 3:
+            raise DaadaptError("key must be three arrays: enrolment rows, test rows and is_target")
+        scores = self.score_trials(vectors, vectors, *key[:2], cohort=cohort, cohort_top=cohort_top)
+        return Fusion.fit([scores], key[2], prior, origins=[origin]).calibration

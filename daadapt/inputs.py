@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
+from daadapt.options import Given, check_whole
 
 Names: TypeAlias = Iterable[Hashable]
 
@@ -27,6 +28,28 @@ def as_vectors(vectors: ArrayLike, name: str = "the vectors") -> Floats:
     if found := unusable_row(rows):
         raise DaadaptError(f"row {found[0]} of {name} {found[1]}; leave it out")
     return rows
+
+
+def as_cohort(cohort: ArrayLike | None, top: int | None) -> Floats | None:
+    """The vectors for S-norm, if any, of which each side uses its `top` highest scores."""
+    Given.of(cohort=cohort, cohort_top=top).only_with("cohort", "cohort_top")
+    check_whole("cohort_top", top, 2)
+    return None if cohort is None else as_vectors(cohort, "the cohort")
+
+
+def as_covariance(matrix: ArrayLike, mean: Floats, name: str, is_definite: bool = False) -> Floats:
+    """A symmetric, positive semi-definite matrix that suits `mean`, in float64."""
+    cov = as_numbers(matrix, f"the values of {name}").astype(np.float64)
+    if mean.ndim != 1 or not mean.size or cov.shape != 2 * mean.shape:
+        raise DaadaptError(
+            f"the mean must have the shape (D,) and {name} (D, D), not {mean.shape} and {cov.shape}"
+        )
+    rounding, least = 1e-6 * np.abs(cov).max(), np.linalg.eigvalsh(cov)[0]
+    if not rounding or np.abs(cov - cov.T).max() > rounding or least < -rounding:
+        raise DaadaptError(f"{name} must be symmetric, not zero, and have no negative eigenvalue")
+    if is_definite and least < 1e-6 * rounding:
+        raise DaadaptError(f"{name} is singular; add a little to its diagonal")
+    return cov
 
 
 def unusable_row(rows: Floats) -> tuple[int, str] | None:
@@ -72,17 +95,22 @@ def as_integers(values: ArrayLike, name: str, least: int, most: float = np.inf) 
     return array.astype(np.intp, copy=False)
 
 
-def as_scores(scores: ArrayLike, count: int | None = None, name: str = "the scores") -> Floats:
-    """One finite number a trial."""
+def as_numbers(scores: ArrayLike, name: str = "the scores") -> Floats:
+    """Finite numbers, in any shape."""
     array = _as_array(scores, name)
-    if array.dtype.kind not in "fiu" or array.ndim != 1 or count not in (None, len(array)):
-        raise DaadaptError(
-            f"{name} must be numbers with the shape ({count or 'trials'},), not {array.dtype} "
-            f"with the shape {array.shape}"
-        )
+    if array.dtype.kind not in "fiu":
+        raise DaadaptError(f"{name} must be numbers, not {array.dtype}")
     if not (is_finite := np.isfinite(array)).all():
-        raise DaadaptError(f"{name} hold NaN or infinity at trial {is_finite.argmin()}")
+        raise DaadaptError(f"{name} hold NaN or infinity at place {is_finite.argmin()}")
     return array if array.dtype.kind == "f" else array.astype(np.float64)
+
+
+def as_scores(scores: ArrayLike, count: int, name: str = "the scores") -> Floats:
+    """One finite number for each of `count` trials."""
+    array = as_numbers(scores, name)
+    if array.shape != (count,):
+        raise DaadaptError(f"{name} must have the shape ({count},), one a trial, not {array.shape}")
+    return array
 
 
 def as_key(is_target: ArrayLike) -> Bools:

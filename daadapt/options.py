@@ -67,3 +67,11 @@ def check_number(
 def check_whole(name: str, value: object, least: int = 1) -> None:
     if value is not None and not (isinstance(value, Integral) and int(value) >= least):
         raise OptionError(f"{flag(name)} must be a whole number of at least {least}")
+
+
+def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
+    """Kaldi's two options for the length of a vector in the PLDA's diagonal space."""
+    if normalize_length is False and simple:
+        raise OptionError(
+            "--simple-length-normalization does not apply with --normalize-length=false"
+        )

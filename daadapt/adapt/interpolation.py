@@ -52,8 +52,8 @@ def adapt_by_clustering(
 ) -> Model:
     """The papers' system, repeated: each round clusters with the model that the last one made.
 
-    A model always favours the clusters that it was made from. So a round is judged by its
-    silhouette among the preprocessed vectors, which no round changes, and kept only if that rises.
+    A model's own scores always favour the clusters that it was estimated from. So a round is kept
+    only if its clusters have a higher silhouette among the preprocessed vectors, which are fixed.
     """
     adapted = model = model.recentred(vectors)
     points, best = model.preprocess(vectors), -np.inf

@@ -12,13 +12,12 @@ from daadapt.adapt.options import (
     CLUSTERING_OPTIONS,
     OPTIONS_OF_METHOD,
     Options,
-    fault_in,
+    check_adapt_options,
     implied_method,
 )
 from daadapt.adapt.result import Adaptation
 from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model
-from daadapt.errors import DaadaptError
 from daadapt.inputs import as_labels, as_vectors
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ def adapt_by(
 ) -> Adaptation:
     """Adapts as `daadapt adapt` does with these options. An option that is None is not given."""
     given = {name: value for name, value in given.items() if value is not None}
-    if fault := fault_in(method, given):
-        raise DaadaptError(fault)
+    check_adapt_options(method, given)
     implied = implied_method(given)
     if (method or implied) == "auto" and given.keys() <= {"seed"}:
         from daadapt.adapt.auto import adaptation

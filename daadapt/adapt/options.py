@@ -1,7 +1,9 @@
 """The methods of adaptation and their options. It imports no numpy, so `--help` can show them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+
+from daadapt.options import Given, check_choice, check_number, check_whole
 
 STOP_OPTIONS = ("num_clusters", "threshold", "stop")
 CLUSTERING_OPTIONS = ("clusterer", "similarity", "rounds", *STOP_OPTIONS)
@@ -26,15 +28,13 @@ CHOICES: dict[str, Collection[str]] = {
     "method": OPTIONS_OF_METHOD,
     "clusterer": UNSUITED,
     "similarity": ("plda", "cosine", "plda-vector"),
-    "stop": ("silhouette", "calibration", "likelihood", "nmi"),
+    "stop": ("auto", "silhouette", "calibration", "likelihood", "nmi"),
 }
+LEAST_WHOLE = {"seed": 0, "num_clusters": 1, "rounds": 1}
 _ANY = float("inf")
 RANGES = {
-    "seed": (0, _ANY),
     "alpha": (0, 1),
-    "num_clusters": (1, _ANY),
     "threshold": (-_ANY, _ANY),
-    "rounds": (1, _ANY),
     "within_covar_scale": (0, 1e6),
     "between_covar_scale": (0, 1e6),
     "mean_diff_scale": (0, 1e6),
@@ -63,34 +63,25 @@ def implied_method(given: Collection[str]) -> str:
     return max(OPTIONS_OF_METHOD, key=lambda name: len({*OPTIONS_OF_METHOD[name]} & {*given}))
 
 
-def fault_in(method: str | None, given: dict[str, object]) -> str | None:
-    """Why these options cannot go together, if so. They are spelled as the verb's are."""
-    for name, value in {"method": method or "auto", **given}.items():
-        if name in CHOICES and value not in CHOICES[name]:
-            return f"{_flag(name)} must be one of {', '.join(CHOICES[name])}, not {value!r}"
-        if name in RANGES and not _is_within(value, *RANGES[name]):
-            return "{} must be a number from {:g} to {:g}".format(_flag(name), *RANGES[name])
-        if name in ("seed", "rounds", "num_clusters") and not hasattr(value, "__index__"):
-            return f"{_flag(name)} must be a whole number"
+def check_adapt_options(method: str | None, options: Mapping[str, object]) -> None:
+    """Refuses options of `adapt` that are out of range, or do not go together."""
+    given = Given(options)
+    for name, value in {"method": method, **given}.items():
+        if name in CHOICES:
+            check_choice(name, value, CHOICES[name])
+        elif name in RANGES:
+            check_number(name, value, *RANGES[name])
+        elif name in LEAST_WHOLE:
+            check_whole(name, value, LEAST_WHOLE[name])
+    given.at_most_one(*STOP_OPTIONS)
     method = method or implied_method(given)
-    clusterer = str(given.get("clusterer", Options.clusterer))
-    for name, value in given.items():
-        if name not in OPTIONS_OF_METHOD[method]:
-            return f"{_flag(name)} does not apply to --method {method}"
-        if name in CLUSTERING_OPTIONS and "labels" in given:
-            return f"{_flag(name)} does not apply with --labels"
-        if name in ("stop", "similarity") and value in UNSUITED[clusterer]:
-            return f"{_flag(name)} does not apply to --clusterer {clusterer} with the value {value}"
-    if clusterer == "ib" and "threshold" in given:
-        return "--threshold does not apply to --clusterer ib"
-    if len(stops := [_flag(name) for name in STOP_OPTIONS if name in given]) > 1:
-        return f"{' and '.join(stops)} exclude each other; give one"
-    return None
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _is_within(value: object, least: float, most: float) -> bool:
-    return hasattr(value, "__float__") and least <= value.__float__() <= most
+    foreign = [name for name in given if name not in OPTIONS_OF_METHOD[method]]
+    given.reject(*foreign, because=f"to --method {method}")
+    if "labels" in given:
+        given.reject(*CLUSTERING_OPTIONS, because="with --labels")
+    clusterer = given.get("clusterer", Options.clusterer)
+    for name in ("stop", "similarity"):
+        if given.get(name) in UNSUITED[clusterer]:
+            given.reject(name, because=f"to --clusterer {clusterer} with the value {given[name]}")
+    if clusterer == "ib":
+        given.reject("threshold", because="to --clusterer ib")

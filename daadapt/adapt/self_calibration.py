@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.adapt.pool import renumbered
 from daadapt.adapt.pseudo_key import PseudoKey
@@ -36,6 +37,7 @@ from daadapt.calibration.square import (
     off_diagonal,
 )
 from daadapt.errors import DaadaptError
+from daadapt.inputs import as_vectors
 from daadapt.order import value_order
 
 log = logging.getLogger(__name__)
@@ -59,12 +61,14 @@ class Learned:
 
 def calibrate_vectors(
     model: Model,
-    vectors: Floats,
+    vectors: ArrayLike,
     cohort: Floats | None = None,
     cohort_top: int | None = None,
     prior: float = 0.5,
 ) -> Learned:
     """The map for this model's scores, after any S-norm, on vectors like these."""
+    vectors = as_vectors(vectors)
+    cohort = None if cohort is None else as_vectors(cohort, "the cohort")
     if cohort is None and is_calibrated_on(model, vectors):
         return _unchanged()
     vectors = vectors[value_order(vectors)]

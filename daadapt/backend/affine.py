@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from daadapt.arrays import Floats
 
 
@@ -12,8 +15,9 @@ class Calibration:
     scale: float
     offset: float
 
-    def __call__(self, scores: Floats) -> Floats:
-        return scores * self.scale + self.offset
+    def __call__(self, scores: ArrayLike) -> Floats:
+        llrs: Floats = np.asarray(scores) * self.scale + self.offset
+        return llrs
 
     def score_at(self, llr: float) -> float:
         """The raw score that has this LLR."""

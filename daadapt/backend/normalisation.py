@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daadapt.arrays import Floats, Ints, numbered
+from daadapt.arrays import Floats, Ints, blocks, numbered
 from daadapt.backend.model import Model
-from daadapt.backend.scorer import score_blocks
+from daadapt.backend.scorer import SCORES_IN_CACHE, score_blocks
 from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
-from daadapt.inputs import as_integers, as_vectors
+from daadapt.inputs import as_cohort
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,7 @@ def cohort_stats(
     model: Model, enrol: Side, test: Side, cohort: ArrayLike | None, top: int | None
 ) -> tuple[CohortStats, CohortStats] | None:
     """Both sides' statistics, if there is a cohort."""
-    if cohort is None:
-        if top is not None:
-            raise DaadaptError("cohort_top needs a cohort")
+    if (vectors := as_cohort(cohort, top)) is None:
         return None
     if model.thresholds:
         log.warning(
@@ -59,15 +57,15 @@ def cohort_stats(
             "scale, where many more impostors may pass. Leave the cohort out, or get new "
             "thresholds from `daadapt evaluate` with labelled trials"
         )
-    others = Side.of(model, as_vectors(cohort, "the cohort"))
-    if top is not None and as_integers([top], "cohort_top", 2)[0] > len(others):
+    others = Side.of(model, vectors)
+    if top is not None and top > len(others):
         log.warning("--cohort-top takes all %d vectors, which is plain S-norm", len(others))
     by_test = CohortStats.of(model, test, others, top)
     return by_test if enrol is test else CohortStats.of(model, enrol, others, top), by_test
 
 
 def normalise_trials(
-    scores: Floats, enrol: CohortStats, test: CohortStats, enrol_rows: Ints, test_rows: Ints
+    scores: Floats, enrol: CohortStats, test: CohortStats, enrol_rows: Ints, test_rows: Ints | slice
 ) -> Floats:
     """The mean of the two sides' standard scores. The arguments broadcast."""
     by_enrol = (scores - enrol.mean[enrol_rows]) / enrol.deviation[enrol_rows]
@@ -75,10 +73,18 @@ def normalise_trials(
     return 0.5 * (by_enrol + by_test)
 
 
+def normalise_in_place(
+    scores: Floats, enrol: CohortStats, test: CohortStats, first_row: int = 0
+) -> Floats:
+    """The same for whole rows of the matrix, from `first_row` on."""
+    rows = first_row + np.arange(len(scores))[:, None]
+    for part in blocks(len(scores), SCORES_IN_CACHE // scores.shape[1]):
+        scores[part] = normalise_trials(scores[part], enrol, test, rows[part], slice(None))
+    return scores
+
+
 def normalise_blocks(
     row_blocks: Iterable[Floats], enrol: CohortStats, test: CohortStats
 ) -> Iterator[Floats]:
-    """The same for consecutive blocks of rows of the whole matrix."""
-    rows, columns = np.arange(len(enrol.mean))[:, None], np.arange(len(test.mean))
-    for place, block in numbered(row_blocks):
-        yield normalise_trials(block, enrol, test, rows[place], columns).astype(block.dtype)
+    for rows, block in numbered(row_blocks):
+        yield normalise_in_place(block, enrol, test, rows.start)

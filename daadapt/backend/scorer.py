@@ -14,6 +14,7 @@ from daadapt.inputs import as_integers
 from daadapt.threads import parallel_map
 
 SCORES_PER_BLOCK = 2**22
+SCORES_IN_CACHE = 2**16
 ENROL_ROWS_PER_TRIAL_BLOCK = 128
 VALUES_PER_GATHER = 150_000
 # A score in a matrix product costs about this share of one whose two rows must be gathered.
@@ -23,8 +24,8 @@ PRODUCT_COST = 1 / 32
 class Scorer:
     """Scores any enrolment models against one set of test vectors.
 
-    With n enrolment vectors both sides' factors depend on n. Here the enrolment side takes the
-    whole cross scale, so that only the test side's q is kept for each n.
+    Both sides' factors depend on the number n of enrolment vectors. The weights of the cross term
+    are all applied to the enrolment side, so the test side needs only a q for each n.
     """
 
     def __init__(self, model: Model, test: Side, counts: Ints, dtype: DTypeLike = np.float64):
@@ -43,8 +44,9 @@ class Scorer:
         u, q, kinds = self._enrol_factors(enrol)
         scores: Floats = u @ self._test_z.T
         if q.any() or self._test_q.any():  # plain cosine has neither
-            scores += q[:, None]
-            scores += self._test_q[kinds] if len(self._counts) > 1 else self._test_q
+            for rows in blocks(len(scores), SCORES_IN_CACHE // scores.shape[1]):
+                scores[rows] += q[rows, None]
+                scores[rows] += self._test_q[kinds[rows] if len(self._counts) > 1 else 0]
         return scores
 
     def pairs(self, enrol: Side, enrol_rows: Ints, test_rows: Ints) -> Floats:
@@ -104,6 +106,11 @@ def score_sides(
 
     list(parallel_map(fill, zip(row_blocks, trial_blocks, strict=True)))
     return scores
+
+
+def score_matrix(model: Model, enrol: Side, test: Side) -> Floats:
+    """The whole enrol x test matrix, from one product that BLAS spreads over its own threads."""
+    return Scorer(model, test, enrol.counts).matrix(enrol)
 
 
 def score_blocks(

@@ -1,17 +1,19 @@
 """One log-likelihood ratio from several systems' scores, and from the two sides' durations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from daadapt.arrays import Bools, Floats
-from daadapt.backend.affine import Calibration
+from daadapt.arrays import Floats
 from daadapt.calibration.logistic import fit_features
 from daadapt.calibration.origin import Origin
-from daadapt.calibration.record import Extent, Record
+from daadapt.calibration.record import CheckedCalibration, Extent, Record
+from daadapt.calibration.settings import PRIOR, check_prior
 from daadapt.errors import DaadaptError, blaming
+from daadapt.inputs import as_key, as_numbers, as_scores
 
 Durations: TypeAlias = tuple[Floats, Floats]  # of each trial's enrolment and test side
 
@@ -29,30 +31,32 @@ class Fusion:
     offset: float
     records: tuple[Record, ...]  # one for each system
     duration_range: tuple[float, float] | None = None
-
-    @classmethod
-    def of(cls, calibration: Calibration, record: Record) -> Self:
-        return cls((calibration.scale,), calibration.offset, (record,))
+    notes: Mapping[str, Any] = field(default_factory=dict, compare=False)  # how it was learned
 
     @classmethod
     def fit(
         cls,
-        scores: Sequence[Floats],
-        is_target: Bools,
-        prior: float = 0.5,
+        scores: Sequence[ArrayLike],
+        is_target: ArrayLike,
+        prior: float = PRIOR,
         durations: Durations | None = None,
         max_duration: float = np.inf,
         origins: Sequence[Origin | None] = (),
     ) -> Self:
-        """By logistic regression. `scores` has an array for each system, all of the same trials."""
+        """By logistic regression. `scores` has a (trials,) array for each system."""
+        check_prior(prior)
+        is_target = as_key(is_target)
+        systems = _as_systems(scores, durations, len(is_target))
         span = _duration_range(durations, max_duration) if durations is not None else None
-        features = _features(scores, durations, span)
+        features = _features(systems, durations, span)
         weights, offset = fit_features(features, is_target, prior, len(scores))
         records = tuple(
             Record(origin, Extent.of(values[is_target], values[~is_target]))
-            for values, origin in zip(scores, origins or [None] * len(scores), strict=True)
+            for values, origin in zip(systems, origins or [None] * len(scores), strict=True)
         )
-        return cls(tuple(weights.tolist()), offset, records, span)
+        return cls(
+            tuple(weights.tolist()), offset, records, span, {"method": "logistic", "prior": prior}
+        )
 
     @property
     def is_affine(self) -> bool:
@@ -60,10 +64,10 @@ class Fusion:
         return len(self.weights) == 1
 
     @property
-    def calibration(self) -> Calibration:
+    def calibration(self) -> CheckedCalibration:
         """The same map, if it is affine."""
-        (scale,) = self.weights
-        return Calibration(scale, self.offset)
+        (scale,), (record,) = self.weights, self.records
+        return CheckedCalibration(scale, self.offset, record, self.notes)
 
     def formula(self, systems: Sequence[str]) -> str:
         names = [*systems, *(DURATION_MEASURES if self.duration_range else ())]
@@ -86,17 +90,28 @@ class Fusion:
 
     def __call__(
         self,
-        scores: Sequence[Floats],
+        scores: Sequence[ArrayLike],
         durations: Durations | None = None,
         origins: Sequence[Origin | None] = (),
     ) -> Floats:
         self.require(len(scores), durations is not None)
+        systems = _as_systems(scores, durations, as_numbers(scores[0]).size)
         for index, record in enumerate(self.records):
             with blaming(f"system {index + 1}"):
-                record.check(origins[index] if origins else None, scores[index])
-        features = _features(scores, durations, self.duration_range)
+                record.check(origins[index] if origins else None, systems[index])
+        features = _features(systems, durations, self.duration_range)
         llrs: Floats = np.array(self.weights) @ features + self.offset
         return llrs
+
+
+def _as_systems(
+    scores: Sequence[ArrayLike], durations: Durations | None, count: int
+) -> list[Floats]:
+    for side in () if durations is None else durations:
+        as_scores(side, count, "the durations")
+    if not len(scores):
+        raise DaadaptError("give the scores of at least one system")
+    return [as_scores(system, count, "each system's scores") for system in scores]
 
 
 def _duration_range(durations: Durations, max_duration: float) -> tuple[float, float]:

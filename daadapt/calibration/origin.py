@@ -31,8 +31,8 @@ class Origin:
     cohort: Fingerprint = ()
     cohort_top: int | None = None
     changes: tuple[str, ...] = ()
-    # They are the model's raw scores among the vectors that it was adapted to and calibrated on.
-    # Those look too good, so a map learned from them would be worse than none.
+    # True for a model's scores of the pool that it was adapted to. Such scores separate speakers
+    # better than new ones will, so a map learned from them would be overconfident.
     is_calibrated: bool = False
 
     @classmethod
@@ -124,7 +124,7 @@ def _probes(dim: int) -> Floats:
 
 
 def _model_fingerprint(model: Model) -> Fingerprint:
-    """Its scores among the probes, so that models which score alike count as one."""
+    """The model's scores among the probes, so that models which score alike count as one."""
     probes = _probes(model.input_dim or PROBES)
     sides = [plda_factors(model, scale * probes) for scale in PROBE_SCALES]
     return tuple(_rounded(side.scores(side)[np.triu_indices(PROBES, 1)]) for side in sides)

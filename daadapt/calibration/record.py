@@ -1,14 +1,18 @@
 """What a map keeps of the scores that it was learned on, so that it can refuse others."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from daadapt.arrays import Floats
 from daadapt.backend.affine import Calibration
+from daadapt.backend.model import Model
 from daadapt.calibration.origin import Origin
 from daadapt.errors import DaadaptError, blaming
+from daadapt.inputs import as_numbers
 
 SAMPLE_SIZE = 10_000
 CHECKED_ROWS = 100  # the scores among so many utterances show whether a calibration suits them
@@ -17,7 +21,7 @@ REMEDY = "score as for `calibrate`, or run `calibrate` on scores like these"
 
 @dataclass(frozen=True)
 class Extent:
-    """Where some scores lay. It stands in for the origin, which a text list cannot tell.
+    """The range and spread of some scores, to compare where a file does not give their origin.
 
     It tells cosines from a PLDA's scores, but seldom one PLDA from another.
     """
@@ -81,11 +85,28 @@ class Record:
 
 @dataclass(frozen=True)
 class CheckedCalibration(Calibration):
-    """The map in the file `name`, about to be used on scores of `applied_to`."""
+    """A map that refuses scores unlike those that it was learned on.
 
-    name: str
+    It is about to be used on scores of `applied_to`. `notes` tell people how it was learned.
+    """
+
     record: Record
-    applied_to: Origin | None
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = "the calibration"
+    applied_to: Origin | None = None
+
+    @classmethod
+    def of(cls, calibration: Calibration, record: Record, notes: Mapping[str, Any]) -> Self:
+        return cls(calibration.scale, calibration.offset, record, notes)
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        """A model's own map, from its scores without it. The thresholds are of mapped scores."""
+        if model.calibration is None or not model.is_calibrated:
+            raise DaadaptError("these vectors have too few recurring speakers to calibrate on")
+        thresholds = {f"{rate:g}": score for rate, score in model.thresholds.items()}
+        notes = {"method": "held-out speakers", "thresholds": thresholds}
+        return cls.of(model.calibration, Record(Origin.of(model.uncalibrated())), notes)
 
     @property
     def origin(self) -> Origin | None:
@@ -95,7 +116,8 @@ class CheckedCalibration(Calibration):
         with blaming(self.name):
             self.record.check(self.applied_to, scores)
 
-    def __call__(self, scores: Floats) -> Floats:
+    def __call__(self, scores: ArrayLike) -> Floats:
+        scores = as_numbers(scores)
         self.check(scores)
         return super().__call__(scores)
 

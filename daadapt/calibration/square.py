@@ -1,7 +1,8 @@
 """One set's scores against itself, read a block at a time, and the points that they imply."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -48,12 +49,41 @@ class SquareScores:
 
 
 @dataclass(frozen=True)
+class ScoreBlocks:
+    """Any matrix in blocks of rows, and the column of each row's utterance, or else -1."""
+
+    blocks: Callable[[], Iterable[Floats]]
+    own_columns: Ints
+    width: int
+
+    @property
+    def is_one_set(self) -> bool:
+        return len(self.own_columns) == self.width and bool((self.own_columns >= 0).all())
+
+    def between_utterances(self) -> Iterator[Floats]:
+        """The scores, less each utterance's with itself. One set gives each pair once."""
+        columns, is_one_set = np.arange(self.width), self.is_one_set
+        for rows, block in numbered(self.blocks()):
+            diagonal = self.own_columns[rows, None]
+            yield block[columns > diagonal if is_one_set else columns != diagonal]
+
+
+@dataclass(frozen=True)
 class PairScores:
     """Blocks of scores between different utterances, and their matrix if it is one set's."""
 
     blocks: Iterable[Floats]
     utterances: int
     square: SquareScores | None = None
+
+    @classmethod
+    def of(cls, matrices: Sequence[ScoreBlocks]) -> Self:
+        pairs = (block for matrix in matrices for block in matrix.between_utterances())
+        utterances = sum(one.width + int((one.own_columns < 0).sum()) for one in matrices)
+        first, *others = matrices
+        if others or not first.is_one_set:
+            return cls(pairs, utterances)
+        return cls(pairs, utterances, SquareScores(first.blocks, first.own_columns))
 
 
 def off_diagonal(scores: Floats) -> Bools:

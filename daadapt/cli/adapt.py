@@ -4,10 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daadapt.adapt.options import CHOICES, RANGES, STOP_OPTIONS, Options, fault_in, implied_method
+from daadapt.adapt.options import (
+    CHOICES,
+    CLUSTERING_OPTIONS,
+    OPTIONS_OF_METHOD,
+    RANGES,
+    Options,
+    check_adapt_options,
+    implied_method,
+)
 from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, given, reject
+from daadapt.cli.verb import PAPERS, SOURCE, Verb, allow_commands_option, given, reject
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
@@ -20,7 +28,13 @@ def _choice(name: str) -> click.Choice[str]:
     return click.Choice(list(CHOICES[name]))
 
 
-@click.command("adapt", cls=Verb)
+SECTIONS = {
+    PAPERS: ("alpha", *CLUSTERING_OPTIONS),
+    "Options for Kaldi's recipes": ("write_calibration", "binary", *OPTIONS_OF_METHOD["aplda"]),
+}
+
+
+@click.command("adapt", cls=Verb, sections=SECTIONS)
 @click.argument("model")
 @click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("adapted")
@@ -130,11 +144,9 @@ def command(
       daadapt adapt cosine pool.npz adapted.h5
       daadapt adapt --write-labels clusters plda.h5 in_domain/xvector.*.ark adapted.h5
     """
-    at_most_one(*STOP_OPTIONS)
     extras = {name: settings.pop(name) for name in (*EXTRA_OUTPUTS, *LABEL_FILTERS)}
     options = {name: value for name, value in settings.items() if given(name)}
-    if fault := fault_in(method, options):
-        raise click.UsageError(f"{fault}.")
+    check_adapt_options(method, options)
     if (chosen := method or implied_method(options)) != "auto":
         reject(*EXTRA_OUTPUTS, because=f"to --method {chosen}")
     if not extras["write_labels"]:
@@ -144,8 +156,8 @@ def command(
 
     from daadapt import Backend
     from daadapt.errors import blaming
+    from daadapt.io.calibrations import write_model_calibration
     from daadapt.io.labels import write_values
-    from daadapt.io.model_calibrations import write_model_calibration
     from daadapt.io.models import ModelFormat, read_model, write_model
     from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.pools import read_pool

@@ -6,17 +6,13 @@ import click
 
 from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
+from daadapt.options import check_rescaling
 
 if TYPE_CHECKING:
     from daadapt import Backend
     from daadapt.arrays import Floats
     from daadapt.backend.sides import Side
     from daadapt.io.streams.specifiers import Source
-
-
-def check_rescaling(normalize_length: bool | None, simple: bool | None) -> None:
-    if normalize_length is False and simple:
-        reject("simple_length_normalization", because="with --normalize-length=false")
 
 
 @click.command("score-matrix", cls=Verb)
@@ -97,7 +93,7 @@ def command(
 
     check_outputs((table_target(scores) if options["trials"] else scores, Output.SCORES))
     rescaling = options["normalize_length"], options["simple_length_normalization"]
-    back_end = Backend(Backend.load(model).model.with_kaldi_rescaling(*rescaling))
+    back_end = Backend.load(model).rescaling(*rescaling)
     if options["target_energy"] is None:
         count = _score_sets(back_end, enrol, test, scores, options)
     else:

@@ -1,18 +1,24 @@
 """The `train-plda` verb."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, at_most_one, reject
-from daadapt.plda.settings import EM_PASSES
+from daadapt.cli.verb import PAPERS, SOURCE, Verb, allow_commands_option, given_options
+from daadapt.plda.settings import EM_PASSES, FORMATS, check_training_options
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
 
 
-@click.command("train-plda", cls=Verb)
+SECTIONS = {
+    "Options for Kaldi's recipes": ("format", "binary", "write_calibration"),
+    PAPERS: ("rank", "whiten", "whiten_on", "num_em_iters"),
+}
+
+
+@click.command("train-plda", cls=Verb, sections=SECTIONS)
 @click.argument("labels")
 @click.argument("vectors", nargs=-1, required=True, type=SOURCE)
 @click.argument("model")
@@ -39,8 +45,7 @@ if TYPE_CHECKING:
 @click.option("--num-em-iters", type=click.IntRange(1), default=EM_PASSES, help="Passes of EM.")
 @click.option(
     "--format",
-    "model_format",
-    type=click.Choice(["hdf5", "kaldi"]),
+    type=click.Choice(FORMATS),
     default="hdf5",
     help="kaldi gives ivector-compute-plda's estimate, with no preprocessing or shrinkage.",
 )
@@ -55,15 +60,10 @@ def command(
     labels: str,
     vectors: tuple["Source", ...],
     model: str,
-    rank: int | None,
-    lda_dim: int | None,
-    whiten: bool,
-    whiten_on: str | None,
-    shrinkage: float | None,
-    num_em_iters: int,
-    model_format: str,
     binary: bool,
     write_calibration: str | None,
+    whiten_on: "Source | None",
+    **options: Any,
 ) -> None:
     """Train a PLDA back end on labelled vectors.
 
@@ -74,51 +74,42 @@ def command(
     Example:
       daadapt train-plda out_domain/utt2spk out_domain/vectors.ark plda.h5
     """
-    if model_format == "kaldi":
-        reject("rank", "lda_dim", "whiten", "whiten_on", "shrinkage", because="to --format kaldi")
-    else:
-        reject("binary", "write_calibration", because="without --format kaldi")
-    at_most_one("whiten", "whiten_on")
-
     import logging
-    from collections.abc import Iterator
+    from contextlib import ExitStack
 
-    from daadapt.arrays import Floats
+    from daadapt import Backend
     from daadapt.errors import blaming
+    from daadapt.io.calibrations import write_model_calibration
     from daadapt.io.labels import labels_for
-    from daadapt.io.model_calibrations import write_model_calibration
     from daadapt.io.models import ModelFormat, write_model
     from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.streams.specifiers import plain_target, sources_name
     from daadapt.io.vectors import VectorStream
-    from daadapt.plda.statistics import Moments
-    from daadapt.plda.training import TrainingOptions, train_kaldi_plda, train_model
 
+    check_training_options(given_options())
     log = logging.getLogger(__name__)
     check_outputs(
         (plain_target(model), Output.MODEL),
         (write_calibration and plain_target(write_calibration), Output.CALIBRATION),
     )
-    with VectorStream(vectors) as stream:
+    with ExitStack() as stack:
+        stream = stack.enter_context(VectorStream(vectors))
         speakers = labels_for(labels, [name for chunk in stream for name in chunk.ids])
         if unlabelled := int((speakers < 0).sum()):
             log.warning("%d vectors have no speaker in %s and are left out", unlabelled, labels)
-
-        def chunks() -> Iterator[Floats]:
-            return (chunk.values for chunk in stream)
-
-        moments = None
         if whiten_on:
-            dim = next(chunks()).shape[1]
-            with VectorStream(whiten_on, dim=dim) as other:
-                moments = Moments.of(chunk.values for chunk in other)
+            dim = next(iter(stream)).values.shape[1]
+            other = stack.enter_context(VectorStream(whiten_on, dim=dim))
+            options["whiten_on"] = lambda: (chunk.values for chunk in other)
         with blaming(f"cannot train on {sources_name(vectors)} with {labels}"):
-            if model_format == "kaldi":
-                trained = train_kaldi_plda(chunks, speakers, num_em_iters, bool(write_calibration))
-            else:
-                options = TrainingOptions(rank, lda_dim, whiten, moments, shrinkage, num_em_iters)
-                trained = train_model(chunks, speakers, options)
+            trained = Backend.train(
+                lambda: (chunk.values for chunk in stream),
+                speakers,
+                calibrate=bool(write_calibration),
+                **options,
+            ).model
     if write_calibration:
         write_model_calibration(write_calibration, trained)
-    write_model(model, trained, ModelFormat(model_format) if binary else ModelFormat.KALDI_TEXT)
+    form = ModelFormat(options["format"]) if binary else ModelFormat.KALDI_TEXT
+    write_model(model, trained, form)
     log.info("trained on %d vectors; wrote %s", len(speakers) - unlabelled, model)

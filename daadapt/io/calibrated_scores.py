@@ -10,9 +10,10 @@ from daadapt.arrays import Floats
 from daadapt.calibration.fusion import Durations
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import CheckedCalibration
+from daadapt.calibration.square import PairScores, ScoreBlocks
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.calibrations import as_calibration, read_fusion, read_origin
-from daadapt.io.ids import rows_of
+from daadapt.io.ids import ABSENT, positions, rows_of
 from daadapt.io.labels import read_numbers
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.streams.files import Name
@@ -43,6 +44,26 @@ def read_calibrated(
     durations = read_durations(duration_tables, trials, first)
     with blaming(name):
         return (trials, fusion(scores, durations, origins)), None
+
+
+def read_pair_scores(source: Source, columns: Sequence[Naming] = ()) -> PairScores:
+    """The scores between different utterances. `source` is read again whenever they are."""
+    if not columns and is_matrix_file(source):
+        return PairScores.of([_as_blocks(matrix) for matrix in read_matrices(source)])
+    trials, scores = read_scores(source, columns)
+    if not trials.enrol_ids:
+        return PairScores([scores], 2 * len(scores))
+    is_pair = positions(trials.enrol_ids, trials.test_ids)[trials.enrol] != trials.test
+    return PairScores([scores[is_pair]], len({*trials.enrol_ids, *trials.test_ids}))
+
+
+def _as_blocks(matrix: ScoreMatrix) -> ScoreBlocks:
+    height, width = matrix.shape
+    if matrix.row_ids and matrix.column_ids:
+        own_columns = positions(matrix.row_ids, matrix.column_ids)
+    else:  # Kaldi's matrices have no ids; a square one is a recording against itself
+        own_columns = np.arange(height) if height == width else np.full(height, ABSENT)
+    return ScoreBlocks(matrix.blocks, own_columns, width)
 
 
 def read_durations(tables: Sequence[str], trials: Trials, trials_name: Name) -> Durations | None:

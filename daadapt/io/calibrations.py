@@ -5,15 +5,15 @@ Version 1 is a `scale` and an `offset`. Version 2 is only for a fusion.
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from daadapt.backend.affine import Calibration
+from daadapt.backend.model import Model
 from daadapt.calibration.fusion import DURATION_MEASURES, Fusion
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import CheckedCalibration, Extent, Record
-from daadapt.errors import DaadaptError
+from daadapt.errors import DaadaptError, blaming
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
@@ -35,7 +35,7 @@ def as_calibration(fusion: Fusion, name: str, origin: Origin | None) -> CheckedC
             f"{name} is a fusion, which needs {needs}; write the raw scores, and apply it with "
             "`daadapt convert SCORES... OUT --calibration`"
         )
-    checked = CheckedCalibration(fusion.weights[0], fusion.offset, name, fusion.records[0], origin)
+    checked = replace(fusion.calibration, name=name, applied_to=origin)
     checked.check()
     return checked
 
@@ -55,29 +55,31 @@ def read_fusion(name: Name) -> Fusion:
     return Fusion((scale,), offset, (record,))
 
 
-def write_calibration(
-    name: Name,
-    calibration: Calibration,
-    notes: Mapping[str, Any] | None = None,
-    origin: Origin | None = None,
-    extent: Extent | None = None,
-) -> None:
-    """`notes` say how the map was learned; they are for people, and are never read back."""
-    fields = {"scale": calibration.scale, "offset": calibration.offset, **(notes or {})}
-    write_json(name, fields | _record_fields(Record(origin, extent)))
+def write_calibration(name: Name, calibration: Calibration) -> None:
+    """A learned map keeps its record. Its notes are for people, and are never read back."""
+    fields = {"scale": calibration.scale, "offset": calibration.offset}
+    if isinstance(calibration, CheckedCalibration):
+        fields |= {**calibration.notes, **_record_fields(calibration.record)}
+    write_json(name, fields)
 
 
-def write_fusion(name: Name, fusion: Fusion, notes: Mapping[str, Any]) -> None:
-    count = len(fusion.records)
+def write_model_calibration(name: Name, model: Model) -> None:
+    """For the formats of models that cannot hold their calibration."""
+    with blaming(f"cannot write {name}"):
+        calibration = CheckedCalibration.of_model(model)
+    write_calibration(name, calibration)
+
+
+def write_fusion(name: Name, fusion: Fusion) -> None:
     if fusion.is_affine:
-        (record,) = fusion.records
-        write_calibration(name, fusion.calibration, notes, record.origin, record.extent)
+        write_calibration(name, fusion.calibration)
         return
+    count = len(fusion.records)
     systems = [
         {"weight": weight, **_record_fields(record)}
         for weight, record in zip(fusion.weights[:count], fusion.records, strict=True)
     ]
-    fields = {"offset": fusion.offset, **notes, "systems": systems}
+    fields = {"offset": fusion.offset, **fusion.notes, "systems": systems}
     if fusion.duration_range:
         shortest, longest = fusion.duration_range
         weights = dict(zip(DURATION_MEASURES, fusion.weights[count:], strict=True))

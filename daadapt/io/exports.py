@@ -9,6 +9,7 @@ from pathlib import Path
 from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import CheckedCalibration, Record
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import write_calibration
 from daadapt.io.foreign.folders import MANIFEST, MEAN, PLDA, transform_name
@@ -69,7 +70,8 @@ def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | Non
         folder, {PLDA: encode_plda(form.plda, text=text), MANIFEST: manifest, **arrays, **programs}
     )
     if model.calibration:
-        write_calibration(folder / CALIBRATION, model.calibration, origin=raw_scores)
+        calibration = CheckedCalibration.of(model.calibration, Record(raw_scores), {})
+        write_calibration(folder / CALIBRATION, calibration)
         log.info("Kaldi's scores need the map in %s; the command applies it", CALIBRATION)
     enrol, test = (_preprocessing_pipe(folder, form, programs, side) for side in (_ENROL, _TEST))
     return _scoring_command(str(folder / PLDA), model, enrol, test)

@@ -1,8 +1,25 @@
-"""The constants of training. It imports no numpy, so that `--help` can show them."""
+"""The options and constants of training. It imports no numpy, so that `--help` can show them."""
 
 from dataclasses import dataclass
 
+from daadapt.options import Given, check_choice, check_number, check_whole
+
 EM_PASSES = 10  # as in Kaldi
+FORMATS = ("hdf5", "kaldi")
+
+
+def check_training_options(given: Given) -> None:
+    """Refuses options of `train-plda` that are out of range, or do not go together."""
+    check_choice("format", given.get("format"), FORMATS)
+    check_number("shrinkage", given.get("shrinkage"), 0, 1)
+    for name in ("rank", "lda_dim", "num_em_iters"):
+        check_whole(name, given.get(name))
+    if given.get("format") == "kaldi":
+        of_our_models = "rank", "lda_dim", "whiten", "whiten_on", "shrinkage"
+        given.reject(*of_our_models, because="to --format kaldi")
+    else:
+        given.reject("binary", "write_calibration", "calibrate", because="without --format kaldi")
+    given.at_most_one("whiten", "whiten_on")
 
 
 @dataclass(frozen=True)

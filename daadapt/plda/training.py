@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from daadapt.arrays import Floats, Ints, blocks
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract, apply_chain
 from daadapt.errors import DaadaptError
-from daadapt.inputs import Names, as_integers, as_labels, as_vectors
+from daadapt.inputs import Names, as_labels, as_vectors
 from daadapt.linalg import diagonalise, principal_axes
 from daadapt.order import value_keys
 from daadapt.plda.em import fit_plda, truncated
@@ -35,22 +35,12 @@ class TrainingOptions:
     shrinkage: float | None = None  # None to cross-validate it, and the scoring mode
     num_em_iters: int = EM_PASSES
 
-    @classmethod
-    def of(cls, whiten_on: ArrayLike | None = None, **options: Any) -> Self:
-        """Checked options, as a caller gives them: `whiten_on` is a set of vectors."""
-        for name, value in options.items():
-            if name not in cls.__dataclass_fields__:
-                raise DaadaptError(f"{name} is not an option of training")
-            if name in ("rank", "lda_dim", "num_em_iters") and value is not None:
-                as_integers([value], name, 1)
-        if not 0 <= (options.get("shrinkage") or 0) <= 1:
-            raise DaadaptError("shrinkage must lie from 0 to 1")
-        if whiten_on is None:
-            return cls(**options)
-        return cls(whiten_on=Moments.of([as_vectors(whiten_on, "whiten_on")]), **options)
-
 
 DEFAULT_OPTIONS = TrainingOptions()
+
+
+def moments_of(vectors: VectorSource) -> Moments:
+    return Moments.of(vectors() if callable(vectors) else [as_vectors(vectors, "whiten_on")])
 
 
 class _TrainingSet:
@@ -128,7 +118,7 @@ def train_model(
     """A back end for raw vectors. `labels` has a speaker for each, or -1 for none."""
     data = _TrainingSet(vectors, labels)
     centre = Subtract(data.mean())
-    projection = _whitener_and_lda(data, options)
+    projection = _whitener_and_lda(data, len(centre.mean), options)
     stats = data.stats((centre, *_normalising(projection, len(centre.mean))))
 
     # Dropping directions in which no training vector varies leaves those vectors' lengths as they
@@ -165,7 +155,7 @@ def _normalising(projection: Floats | None, input_dim: int) -> Chain:
     return Project(projection), LengthNormalise(len(projection) ** 0.5)
 
 
-def _whitener_and_lda(data: _TrainingSet, options: TrainingOptions) -> Floats | None:
+def _whitener_and_lda(data: _TrainingSet, dim: int, options: TrainingOptions) -> Floats | None:
     """The one matrix, on centred raw vectors, that does what the options ask for."""
     raw = data.stats() if options.whiten or options.lda_dim else None
     projection = None
@@ -173,6 +163,8 @@ def _whitener_and_lda(data: _TrainingSet, options: TrainingOptions) -> Floats | 
         projection = _lda(raw, options.lda_dim)
     if options.whiten_on is not None:
         cov, count = options.whiten_on.cov, options.whiten_on.count
+        if len(cov) != dim:
+            raise DaadaptError(f"the vectors to whiten on have {len(cov)} dimensions, not {dim}")
         if count < (least := 2 * len(cov if projection is None else projection)):
             raise DaadaptError(
                 f"{count} vectors are too few to whiten on; give at least {least}, two a "
@@ -196,11 +188,11 @@ def _whitener(cov: Floats) -> Floats:
 
 
 def _lda(stats: SpeakerStats, dim: int) -> Floats:
-    """The most telling directions, scaled to unit within-speaker variance as Kaldi's are."""
+    """The most discriminative directions, scaled to unit within-speaker variance as Kaldi's are."""
     whitener = _whitener(stats.total_cov)
     white = stats.projected(whitener)
-    # With few vectors, speakers seem not to vary at all in some directions, and LDA would pick
-    # just those. Extra weight on the diagonal prevents it, and vanishes for a set of usual size.
+    # With few vectors the within-speaker scatter is singular, and LDA would pick its null space.
+    # A ridge on the diagonal prevents that. Its weight vanishes for a set of usual size.
     scarcity = min(1, (white.dim / max(stats.num_vectors - stats.num_speakers, 1)) ** 2)
     ridge = (whitener * np.diag(stats.within_scatter)) @ whitener.T
     within_cov = (white.within_scatter + scarcity * ridge) / white.num_vectors

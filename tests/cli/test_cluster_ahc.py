@@ -7,9 +7,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
 from daadapt import Backend
-from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors, plda_vectors
 from daadapt.calibration.origin import Origin
+from daadapt.calibration.record import CheckedCalibration, Record
 from daadapt.io.calibrations import write_calibration
 from daadapt.io.labels import labels_for
 from daadapt.io.matrices import write_matrix
@@ -128,7 +128,7 @@ def test_several_archives_are_one_set(run, fails, cluster, verb, count):
 
 def test_a_calibration_for_other_scores_is_refused(cluster, fails, world):
     model = read_model("model.h5")[0]
-    write_calibration("map.json", Calibration(0.5, -9), origin=Origin.of(model))
+    write_calibration("map.json", CheckedCalibration(0.5, -9, Record(Origin.of(model))))
     cluster("--save-dendrogram=tree.h5", "vectors.ark")
     for options in [
         "vectors.ark",
