@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from daadapt.cli.score_matrix import check_rescaling
 from daadapt.cli.table_options import columns_option
 from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, reject
+from daadapt.options import check_rescaling
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
