@@ -17,6 +17,7 @@ from daadapt.linalg import diagonalise, from_axes, symmetric_power
 from daadapt.plda.statistics import ROWS_PER_SCATTER, Moments
 
 CORAL_PLUS_WEIGHT = 0.8
+MOST_FLOAT32_GAIN = 20
 
 
 def adapt_by_covariance(
@@ -32,7 +33,16 @@ def adapt_by_covariance(
 def moments_of(model: Model, vectors: Floats) -> Moments:
     """The moments of raw vectors in the PLDA's space."""
     chunks = (vectors[rows] for rows in blocks(len(vectors), ROWS_PER_SCATTER))
-    return Moments.of(map(model.preprocess, chunks) if model.chain else chunks)
+    return Moments.of(
+        map(model.preprocess, chunks) if model.chain else chunks, _precision(model, vectors)
+    )
+
+
+def _precision(model: Model, vectors: Floats) -> type[np.floating]:
+    """float32, which halves the work, unless whitening by the model would magnify its rounding."""
+    variance = np.square(model.preprocess(vectors[:100]) - model.plda.mean).mean()
+    gain = variance * np.square(model.plda.whitener).sum() / model.plda.dim
+    return np.float32 if gain < MOST_FLOAT32_GAIN else np.float64
 
 
 def mean_only(plda: Plda, data: Moments) -> Plda:

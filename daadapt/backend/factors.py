@@ -69,14 +69,17 @@ def plda_vectors(model: Model, vectors: Floats, dtype: DTypeLike = np.float64) -
     return u
 
 
-def diagonal_coordinates(model: Model, preprocessed: Floats, count: int = 1) -> Floats:
+def diagonal_coordinates(
+    model: Model, preprocessed: Floats, count: int = 1, dtype: DTypeLike = np.float64
+) -> Floats:
     """z on the speaker subspace, for vectors in the PLDA's space that each average `count`."""
     if model.is_cosine:
         return with_length(preprocessed)
     plda = model.plda
     # Kaldi measures the length in all dimensions, also those that carry no speaker variance.
     needed = plda.rank if model.scoring is ScoringMode.TEXTBOOK else plda.dim
-    z = (preprocessed - plda.mean) @ plda.transform[:needed].T
+    centred = np.subtract(preprocessed, plda.mean, out=np.empty(preprocessed.shape, dtype))
+    z = centred @ plda.transform[:needed].astype(dtype, copy=False).T
     return rescaled(z, plda.psi, model.scoring, count)[:, : plda.rank]
 
 
@@ -85,7 +88,7 @@ def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Float
     if mode is ScoringMode.TEXTBOOK:
         return z
     precisions = 1 / (psi + 1 / count) if mode is ScoringMode.KALDI else np.ones_like(psi)
-    mean_squares = np.square(z) @ (precisions / len(psi))
+    mean_squares = np.square(z) @ (precisions / len(psi)).astype(z.dtype)
     scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(z.dtype).tiny))[:, None]
     return scaled
 
@@ -139,5 +142,5 @@ class Formula:
             return np.full(len(z), 0.5 * self.calibration.offset)
         constant = 0.5 * np.sum(np.log1p(psi) - np.log1p(psi / (count * psi + 1)))
         weights = self.cross_weights(count) * own_count * psi / (own_count * psi + 1)
-        term: Floats = 0.5 * (self.calibration(constant) - np.square(z) @ weights)
+        term: Floats = 0.5 * (self.calibration(constant) - np.square(z) @ weights.astype(z.dtype))
         return term

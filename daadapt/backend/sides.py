@@ -44,7 +44,8 @@ class Side:
 
         def fill(task: tuple[int, Ints]) -> None:
             count, block = task
-            z[block] = diagonal_coordinates(model, model.preprocess(vectors[chosen[block]]), count)
+            preprocessed = model.preprocess(vectors[chosen[block]])
+            z[block] = diagonal_coordinates(model, preprocessed, count, dtype)
 
         list(parallel_map(fill, blocks_by_count(counts)))
         return cls(model, z, counts)

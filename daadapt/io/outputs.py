@@ -78,14 +78,20 @@ def sparing_inputs(
     import numpy as np
 
     from daadapt.io.vectors import Vectors, read_chunks
+    from daadapt.threads import parallel_map
 
     target, old = parse_target(output), None
     if _exists(target.name) and not target.index:
         held = read_chunks(Source(target.name))
         with keeping_inputs(), suppress(DaadaptError), closing(held):
             old = next(held).values[0]
-    for chunk in chunks:
-        values = change(chunk.values) if change else chunk.values
+    # Reading and writing go on while threads change the chunks in between.
+    changed = (
+        parallel_map(lambda chunk: (chunk, change(chunk.values)), chunks)
+        if change
+        else ((chunk, chunk.values) for chunk in chunks)
+    )
+    for chunk, values in changed:
         if old is not None and len(old) == chunk.values.shape[1]:
             is_rerun = len(old) == values.shape[1] and np.allclose(old, values[0], 1e-4, 1e-6)
             if not is_rerun:

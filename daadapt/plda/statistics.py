@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.errors import DaadaptError
@@ -24,10 +25,11 @@ class Moments:
     cov: Floats
 
     @classmethod
-    def of(cls, chunks: Iterable[Floats]) -> Self:
+    def of(cls, chunks: Iterable[Floats], dtype: DTypeLike = np.float64) -> Self:
+        """`dtype` is the precision of the products within a block. All else is float64."""
         parts = (chunk[rows] for chunk in chunks for rows in blocks(len(chunk), ROWS_PER_SCATTER))
         counts, means, scatter = [], [], np.zeros(())
-        for count, mean, own_scatter in parallel_map(_centred_scatter, parts):
+        for count, mean, own_scatter in parallel_map(partial(_centred_scatter, dtype=dtype), parts):
             counts.append(count)
             means.append(mean)
             scatter = scatter + own_scatter
@@ -123,7 +125,7 @@ def _summarise(chunk: tuple[Floats, Ints]) -> tuple[Ints, Ints, Floats, Floats]:
     return speakers, counts, means, deviations.T @ deviations
 
 
-def _centred_scatter(vectors: Floats) -> tuple[int, Floats, Floats]:
+def _centred_scatter(vectors: Floats, dtype: DTypeLike = np.float64) -> tuple[int, Floats, Floats]:
     mean = vectors.mean(axis=0, dtype=np.float64)
-    deviations = vectors - mean
-    return len(vectors), mean, deviations.T @ deviations
+    deviations = np.subtract(vectors, mean, out=np.empty(vectors.shape, dtype))
+    return len(vectors), mean, (deviations.T @ deviations).astype(np.float64, copy=False)
