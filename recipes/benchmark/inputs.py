@@ -72,6 +72,18 @@ def spk2utt(utt2spk: str) -> str:
     return "spk2utt"
 
 
+def diarization_files(recordings: int, segments: int) -> str:
+    """A PLDA of CALLHOME's 128 dimensions, a reco2utt and vectors, as Kaldi's arguments."""
+    sizes = f"--scale=0.1 --dim=128 --in-domain-vectors={recordings * segments}"
+    folder = simulated(f"recordings-{recordings}", sizes)
+    training = f"{folder}/out_domain/utt2spk {folder}/out_domain/vectors.ark"
+    plda = made(f"{folder}.kaldi", f"train-plda --format=kaldi {training} {folder}.kaldi")
+    speaker_of = read_labels(f"{folder}/in_domain/utt2spk")
+    parts = np.reshape(sorted(speaker_of, key=speaker_of.__getitem__), (recordings, segments))
+    Path("reco2utt").write_text("".join(f"r{n} {' '.join(ids)}\n" for n, ids in enumerate(parts)))
+    return f"{plda} ark:reco2utt ark:{folder}/in_domain/vectors.ark"
+
+
 def pairs(key: str) -> str:
     """The key without its labels, which is how Kaldi wants trials."""
     with open(key) as lines, open("pairs", "w") as output:

@@ -1,9 +1,15 @@
-"""Timing whole processes, and the line of the table that a comparison becomes."""
+"""Timing whole processes, and the line of the table that a comparison becomes.
+
+Run as a script, it is the stopwatch: it runs a command, and writes its seconds and peak memory to
+a file. That takes a small process, since a child's peak memory starts from that of its parent.
+"""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +17,7 @@ from pathlib import Path
 MOST_RUNS = 5
 SECONDS_OF_REPEATS = 4.0
 PYTHON = shlex.quote(sys.executable)
+CONTESTANT = f"{PYTHON} -m recipes.benchmark.contestants"
 HEADINGS = "job", "time", "memory", "compared with", "its time", "ratio"
 
 
@@ -19,11 +26,6 @@ class Timing:
     seconds: float
     megabytes: float = 0.0
     output: str = ""
-
-
-def script(name: str) -> str:
-    """The command that runs one of this folder's scripts."""
-    return f"{PYTHON} -m {__package__}.{name}"
 
 
 def output_of(command: str) -> str:
@@ -42,7 +44,7 @@ def timed(command: str, call_alone: bool = False) -> Timing:
     runs: list[Timing] = []
     spent = 0.0
     while len(runs) < MOST_RUNS and spent < SECONDS_OF_REPEATS:
-        output = output_of(f"{script('stopwatch')} timing {command}")
+        output = output_of(f"{PYTHON} -m {__name__} timing {command}")
         seconds, megabytes = json.loads(Path("timing").read_text())
         spent += seconds
         runs.append(Timing(float(output.split()[0]) if call_alone else seconds, megabytes, output))
@@ -83,3 +85,14 @@ class Row:
 
 def _duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 0.1 else f"{seconds:,.2f} s"
+
+
+def _stopwatch(report: str, *command: str) -> None:
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    Path(report).write_text(json.dumps([time.perf_counter() - start, usage.ru_maxrss / 1024]))
+    sys.exit(bool(status))
+
+
+if __name__ == "__main__":
+    _stopwatch(*sys.argv[1:])

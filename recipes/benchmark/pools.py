@@ -7,14 +7,14 @@ from dataclasses import replace
 from daadapt.evaluation.clustering import adjusted_rand
 from daadapt.io.labels import read_two_labellings
 from recipes.benchmark.inputs import made, simulated
-from recipes.benchmark.measure import Timing, output_of, script, timed
+from recipes.benchmark.measure import CONTESTANT, Timing, output_of, timed
 
-CONTESTANTS = "leiden", "from_model", "from_cosine"
+METHODS = "leiden", "from_model", "from_cosine"
 HEADINGS = "pool", "method", "time", "memory", "ratio", "adjusted Rand", "EER %"
 RESOLUTIONS = "0.02", "0.04", "0.08"
 
 
-def rows(count: int, contestants: Collection[str]) -> Iterator[tuple[str, ...]]:
+def rows(count: int, methods: Collection[str]) -> Iterator[tuple[str, ...]]:
     options = f"--scale=0.3 --dim=192 --out-domain-vectors=33000 --in-domain-vectors={count}"
     folder, peer = simulated(f"pool-{count}", options), None
 
@@ -23,7 +23,7 @@ def rows(count: int, contestants: Collection[str]) -> Iterator[tuple[str, ...]]:
         cost = f"{timing.seconds:,.0f} s", f"{timing.megabytes:,.0f} MB"
         return f"{count:,}", method, *cost, ratio, f"{_rand(folder, labels):.3f}", eer
 
-    if "leiden" in contestants:
+    if "leiden" in methods:
         peer, labels = _best_leiden(folder)
         yield row("faiss + Leiden", peer, labels)
     training = f"{folder}/out_domain/utt2spk {folder}/out_domain/vectors.ark"
@@ -32,7 +32,7 @@ def rows(count: int, contestants: Collection[str]) -> Iterator[tuple[str, ...]]:
         ("from_model", "`adapt` from a model", model),
         ("from_cosine", "`adapt cosine`", "cosine"),
     ]:
-        if name in contestants:
+        if name in methods:
             files = f"{start} {folder}/in_domain/vectors.ark adapted.h5"
             ours = timed(f"daadapt adapt --write-labels=adapted.labels {files}")
             yield row(method, ours, "adapted.labels", f"{_eer(folder, 'adapted.h5'):.2f}")
@@ -40,7 +40,7 @@ def rows(count: int, contestants: Collection[str]) -> Iterator[tuple[str, ...]]:
 
 def _best_leiden(folder: str) -> tuple[Timing, str]:
     """The labels of the resolution that is best by the truth, and the time of that one alone."""
-    whole = timed(f"{script('leiden')} {folder}/in_domain/vectors.ark {' '.join(RESOLUTIONS)}")
+    whole = timed(f"{CONTESTANT} leiden {folder}/in_domain/vectors.ark {' '.join(RESOLUTIONS)}")
     added = dict(zip(RESOLUTIONS, map(float, whole.output.split()), strict=True))
     best = max(RESOLUTIONS, key=lambda resolution: _rand(folder, f"leiden.{resolution}"))
     seconds = whole.seconds - sum(added.values()) + added[best]

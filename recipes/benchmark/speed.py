@@ -34,15 +34,15 @@ DEFAULT_SIZES = "challenge", "small"
 )
 @click.option(
     "--only",
-    type=click.Choice([*COMPARISONS, *pools.CONTESTANTS]),
+    type=click.Choice([*COMPARISONS, *pools.METHODS]),
     multiple=True,
-    help=f"Just these jobs. Those of --pool are {', '.join(pools.CONTESTANTS)}.",
+    help=f"Just these jobs. Those of --pool are {', '.join(pools.METHODS)}.",
 )
 @click.option("--folder", type=Path, default="exp/benchmark", help="For inputs and outputs.")
 def main(
     sizes: tuple[str, ...], counts: tuple[int, ...], only: tuple[str, ...], folder: Path
 ) -> None:
-    jobs = pools.CONTESTANTS if counts else tuple(COMPARISONS)
+    jobs = pools.METHODS if counts else tuple(COMPARISONS)
     if (sizes and counts) or not set(only) <= set(jobs):
         raise click.UsageError("--pool and its jobs do not go with --size and its jobs.")
     if not counts and not shutil.which("ivector-compute-plda"):
