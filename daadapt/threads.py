@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+FEWEST_ROWS = 4096  # for less work, finding BLAS and starting threads costs more than it saves
+
 
 @cache
 def _blas() -> Any:
@@ -43,3 +45,8 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item], rows: int) -> None:
+    """Runs `work` on items that hold so many rows in all: on threads, if they are worth it."""
+    list(parallel_map(work, items) if rows >= FEWEST_ROWS else map(work, items))

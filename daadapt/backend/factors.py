@@ -117,6 +117,11 @@ class Formula:
         psi = None if model.is_cosine else model.plda.psi[: model.plda.rank]
         return cls(psi, model.calibration or UNCHANGED)
 
+    @property
+    def is_plain_cosine(self) -> bool:
+        """Whether the score is just z . z', with no weights and no q."""
+        return self.psi is None and self.calibration == UNCHANGED
+
     def factors(self, z: Floats, dtype: DTypeLike = np.float64) -> Factors:
         """With one vector a side."""
         u, q = z * np.sqrt(self.cross_weights()), self.enrol_term(z)

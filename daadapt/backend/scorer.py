@@ -11,7 +11,7 @@ from daadapt.backend.model import Model
 from daadapt.backend.sides import Side, blocks_by_count
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_integers
-from daadapt.threads import parallel_map
+from daadapt.threads import for_each, parallel_map
 
 SCORES_PER_BLOCK = 2**22
 SCORES_IN_CACHE = 2**16
@@ -38,12 +38,12 @@ class Scorer:
             for index, count in enumerate(self._counts):
                 self._test_q[index, rows] = self._formula.test_term(test.z[rows], count)
 
-        list(parallel_map(fill, blocks(len(test), ROWS_PER_BLOCK)))
+        for_each(fill, blocks(len(test), ROWS_PER_BLOCK), len(test))
 
     def matrix(self, enrol: Side) -> Floats:
         u, q, kinds = self._enrol_factors(enrol)
         scores: Floats = u @ self._test_z.T
-        if q.any() or self._test_q.any():  # plain cosine has neither
+        if not self._formula.is_plain_cosine:
             for rows in blocks(len(scores), SCORES_IN_CACHE // scores.shape[1]):
                 scores[rows] += q[rows, None]
                 scores[rows] += self._test_q[kinds[rows] if len(self._counts) > 1 else 0]
@@ -72,13 +72,16 @@ class Scorer:
                 f"vectors of {dims[0]} dimensions cannot be scored against vectors of {dims[1]}; "
                 "all must come from one extractor"
             )
-        u = np.empty(enrol.z.shape, self._test_z.dtype)
-        q = np.empty(len(enrol), u.dtype)
+        kinds = np.searchsorted(self._counts, enrol.counts)
+        q = np.zeros(len(enrol), self._test_z.dtype)
+        if self._formula.is_plain_cosine:
+            return enrol.z.astype(q.dtype, copy=False), q, kinds
+        u = np.empty(enrol.z.shape, q.dtype)
         for count, rows in blocks_by_count(enrol.counts):
             z = enrol.z[rows]
             u[rows] = z * self._formula.cross_weights(count)
             q[rows] = self._formula.enrol_term(z, count)
-        return u, q, np.searchsorted(self._counts, enrol.counts)
+        return u, q, kinds
 
 
 def score_sides(
@@ -104,7 +107,7 @@ def score_sides(
         local_rows = enrol_rows[trials] - rows.start
         scores[trials] = scorer.pairs(enrol[rows], local_rows, test_rows[trials])
 
-    list(parallel_map(fill, zip(row_blocks, trial_blocks, strict=True)))
+    for_each(fill, zip(row_blocks, trial_blocks, strict=True), len(scores))
     return scores
 
 

@@ -12,7 +12,7 @@ from daadapt.backend.factors import diagonal_coordinates, width
 from daadapt.backend.model import Model
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_integers, as_vectors
-from daadapt.threads import parallel_map
+from daadapt.threads import for_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Side:
             preprocessed = model.preprocess(vectors[chosen[block]])
             z[block] = diagonal_coordinates(model, preprocessed, count, dtype)
 
-        list(parallel_map(fill, blocks_by_count(counts)))
+        for_each(fill, blocks_by_count(counts), len(counts))
         return cls(model, z, counts)
 
     @classmethod
