@@ -1,23 +1,29 @@
 """Our verbs on Kaldi's command lines give Kaldi's results."""
 
+import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from daadapt.io.labels import read_values
 from daadapt.io.matrices import read_matrices
 from daadapt.io.models import read_model
 from daadapt.io.vectors import Vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
+from tests.shell import ROOT
 
 VERBS = {
     "ivector-compute-plda": "train-plda --format=kaldi",
-    "ivector-plda-scoring": "score-matrix",
-    "ivector-plda-scoring-dense": "score-matrix",
     "ivector-adapt-plda": "adapt --method=aplda",
+    "ivector-plda-scoring-dense": "score-matrix",
+    "ivector-plda-scoring": "score-matrix",
+    "agglomerative-cluster": "cluster-ahc",
+    "compute-eer": "evaluate --eer-only",
 }
 
 
@@ -136,3 +142,101 @@ def test_a_published_run_is_reproduced_from_its_logs(run, data):
         run(*replaced(Path("exp", log).read_text().splitlines()[0].removeprefix("# ")))
     for scores in ("exp/scores/sre16_eval_scores", "exp/scores/sre16_eval_scores_adapt"):
         assert_same_scores(scores, published / scores, 1e-3)
+
+
+@pytest.fixture
+def egs(kaldi, rng):
+    """Runs a recipe's lines from the manual in `ours`, and with Kaldi's programs in `theirs`."""
+    voices, channel = rng.normal(size=(2, 16, 16)) / 4
+
+    def write_set(vectors, data, speakers, per_group=1, shift=0):
+        """A group of `spk2utt` is a speaker or, for diarization, a recording of several."""
+        labels = np.repeat(np.arange(speakers), rng.integers(2, 9, speakers))
+        values = rng.normal(size=(speakers, 16))[labels] @ voices + 1 + shift
+        values += rng.normal(size=values.shape) @ (0.6 * np.eye(16) + shift * channel)
+        groups = np.array([f"g{label // per_group:03}" for label in labels])
+        ids = np.array([f"{group}-{row:04}" for row, group in enumerate(groups)])
+        for folder in vectors, data:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        place = Path(vectors).absolute()
+        write_vectors(f"ark,scp:{place}/x.ark,{place}/xvector.scp", [Vectors(ids.tolist(), values)])
+        lines = (f"{group} {' '.join(ids[groups == group])}\n" for group in np.unique(groups))
+        Path(data, "spk2utt").write_text("".join(lines))
+        Path(data, "utt2spk").write_text("".join(f"{name} {name[:4]}\n" for name in ids))
+        kaldi(
+            f"ivector-mean scp:{vectors}/xvector.scp {vectors}/mean.vec && "
+            f"ivector-compute-lda --dim=12 --total-covariance-factor=1 scp:{vectors}/xvector.scp "
+            f"ark:{data}/utt2spk {vectors}/transform.mat"
+        )
+        return ids
+
+    def run_both(recipe):
+        page = (ROOT / "docs/kaldi.md").read_text()
+        lines = re.search(rf"### egs/{recipe}\n.*?```bash\n(.*?)```", page, re.DOTALL)[1]
+        theirs = lines.replace(
+            "daadapt score-matrix --target", "ivector-plda-scoring-dense --target"
+        )
+        for program, verb in reversed(VERBS.items()):
+            theirs = theirs.replace(f"daadapt {verb}", program)
+        assert "daadapt" not in theirs
+        printed = []
+        for folder, script in ("ours", lines), ("theirs", theirs):
+            for part in "exp", "data":
+                shutil.copytree(part, f"{folder}/{part}")
+            printed.append(
+                kaldi(f"set -eu; PATH='{Path(sys.executable).parent}':$PATH\n{script}", folder)
+            )
+        return printed
+
+    return write_set, run_both
+
+
+def write_key(path, enrol_ids, test_ids):
+    pairs = ((one, other) for one in enrol_ids for other in test_ids if one != other)
+    lines = (f"{a} {b} {'target' if a[:4] == b[:4] else 'nontarget'}\n" for a, b in pairs)
+    Path(path).write_text("".join(lines))
+
+
+def test_the_manuals_voxceleb_lines(egs):
+    write_set, run_both = egs
+    write_set("exp/xvector_nnet_1a/xvectors_train", "data/train", 100)
+    ids = write_set("exp/xvector_nnet_1a/xvectors_voxceleb1_test", "data/voxceleb1_test", 40)
+    write_key("data/voxceleb1_test/trials", ids, ids)
+    ours, theirs = map(float, run_both("voxceleb/v2"))
+    assert_same_scores("ours/scores", "theirs/scores", 1e-3)
+    assert ours == pytest.approx(theirs, abs=0.5)
+
+
+def test_the_manuals_sre16_lines(egs, kaldi):
+    write_set, run_both = egs
+    write_set("exp/xvectors_sre_combined", "data/sre_combined", 100)
+    write_set("exp/xvectors_sre16_major", "data/sre16_major", 60, shift=0.5)
+    enrol, test = "sre16_eval_enroll", "sre16_eval_test"
+    ids = write_set(f"exp/xvectors_{enrol}", f"data/{enrol}", 80, shift=0.5)
+    for folder in "exp/xvectors_", "data/":
+        shutil.copytree(folder + enrol, folder + test)
+    kaldi(
+        f"ivector-mean ark:data/{enrol}/spk2utt scp:exp/xvectors_{enrol}/xvector.scp "
+        f"ark:/dev/null ark,t:exp/xvectors_{enrol}/num_utts.ark"
+    )
+    write_key(f"data/{test}/trials", sorted({name[:4] for name in ids}), ids)
+    ours, theirs = map(float, run_both("sre16/v2"))
+    assert_same_scores("ours/scores", "theirs/scores", 1e-3)
+    assert ours == pytest.approx(theirs, abs=0.5)
+
+
+def test_the_manuals_callhome_lines(egs):
+    write_set, run_both = egs
+    for name, speakers, per_group in (
+        ("sre_segmented_128k", 100, 1),
+        ("callhome1", 30, 3),
+        ("callhome2", 60, 3),
+    ):
+        folder = f"exp/xvector_nnet_1a/xvectors_{name}"
+        write_set(folder, folder, speakers, per_group)
+    Path("data/callhome1").mkdir(parents=True)
+    Path("data/callhome1/reco2num_spk").write_text("".join(f"g{n:03} 3\n" for n in range(10)))
+    run_both("callhome_diarization/v2")
+    assert_same_matrices("ours/scores.ark", "theirs/scores.ark", 1e-3)
+    for labels in "labels", "labels_num_spk":
+        assert read_values(f"ours/{labels}") == read_values(f"theirs/{labels}")
