@@ -109,7 +109,7 @@ def _without_key(
     from daadapt.adapt.self_calibration import calibrate_scores
     from daadapt.calibration.record import CheckedCalibration, Record
     from daadapt.io.calibrated_scores import read_pair_scores
-    from daadapt.io.identify import Kind, identify
+    from daadapt.io.formats import Kind, identify
 
     method, prior = options["method"], options["prior"]
     if backend and (vectors := _vectors_in(source, backend)):
@@ -157,7 +157,7 @@ def _with_key(
 
 
 def _vectors_in(source: "Source", backend: "Backend") -> "Vectors | None":
-    from daadapt.io.identify import Kind, identify
+    from daadapt.io.formats import Kind, identify
     from daadapt.io.vectors import read_vectors
 
     if identify(source) in (Kind.SCORES, Kind.SCORE_MATRIX, Kind.KALDI_MATRICES, Kind.KEY):

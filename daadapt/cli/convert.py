@@ -96,7 +96,7 @@ def command(
 
     from daadapt.errors import DaadaptError
     from daadapt.io import conversion
-    from daadapt.io.identify import (
+    from daadapt.io.formats import (
         MODEL_KINDS,
         SCORE_KINDS,
         VECTOR_KINDS,
@@ -104,7 +104,6 @@ def command(
         identify,
         rereadable,
     )
-    from daadapt.io.score_conversion import convert_scores
     from daadapt.io.streams.specifiers import parse_sources, sources_name
 
     target, layout = conversion.target_and_layout(output, layout, binary)
@@ -137,7 +136,9 @@ def command(
         if command_line := conversion.convert_model(model, found, target, layout):
             click.echo(command_line)
     elif found in SCORE_KINDS:
-        convert_scores(sources, target, layout, reco2utt, calibration, durations, columns)
+        conversion.convert_scores(
+            sources, target, layout, reco2utt, calibration, durations, columns
+        )
     elif found in VECTOR_KINDS:
         conversion.convert_vectors(sources, found, target, layout, skip_bad)
     elif found in (Kind.KEY, Kind.TRIALS):

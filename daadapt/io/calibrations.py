@@ -16,8 +16,6 @@ from daadapt.calibration.record import CheckedCalibration, Extent, Record
 from daadapt.errors import DaadaptError, blaming
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.streams.files import Name
-from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.text.json_files import read_json, write_json
 
 FUSION_VERSION = 2
@@ -89,16 +87,10 @@ def write_fusion(name: Name, fusion: Fusion) -> None:
 
 def read_origin(name: Name) -> Origin | None:
     """The origin of a file's scores, if it is one of our HDF5 files and gives one."""
-    source = parse_source(name)
-    if not source.can_reread:
-        return None
-    with scan(source) as scanner:
-        if not hdf5.is_hdf5(scanner):
+    with hdf5.open_if_hdf5(name) as reader:
+        if not (reader and reader.kind and reader.has(hdf5.ORIGIN)):
             return None
-        with hdf5.read_hdf5(scanner) as reader:
-            if not (reader.kind and reader.has(hdf5.ORIGIN)):
-                return None
-            return Origin.from_fields(json.loads("".join(reader.strings(hdf5.ORIGIN))))
+        return Origin.from_fields(json.loads("".join(reader.strings(hdf5.ORIGIN))))
 
 
 def _fusion(fields: dict[str, Any]) -> Fusion:

@@ -9,10 +9,10 @@ from daadapt.arrays import Ints
 from daadapt.calibration.origin import Origin
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.ids import check_distinct
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import parse_source
-from daadapt.io.vector_checks import check_distinct
 
 
 @dataclass(frozen=True, eq=False)

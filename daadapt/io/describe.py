@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import read_fusion
 from daadapt.io.conversion import read_any_model
 from daadapt.io.dendrograms import read_dendrogram
+from daadapt.io.formats import Kind, identify, rereadable
 from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.identify import Kind, identify, rereadable
 from daadapt.io.kaldi.archives import read_keyless
 from daadapt.io.kaldi.objects import read_array
 from daadapt.io.kaldi.posteriors import read_mean_posteriors
@@ -23,7 +24,7 @@ from daadapt.io.matrices import read_matrices
 from daadapt.io.streams.files import open_input
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_sources
-from daadapt.io.text.lines import read_rows
+from daadapt.io.text.heads import read_head
 from daadapt.io.text.roles import Naming
 from daadapt.io.trials import Trials, read_key, read_scores, read_trials
 from daadapt.io.vectors import read_chunks
@@ -175,16 +176,13 @@ def _table(source: Source) -> Facts:
     firsts: set[str] = set()
     others: set[str] = set()
     with open_input(source) as file:
-        for _, fields in read_rows(file, str(source)):
+        body = read_head(file, str(source))[1]
+        for _, fields in chain.from_iterable(text.rows() for text in body):
             firsts.add(fields[0])
             others.update(fields[1:])
             widths.add(len(fields))
             lines += 1
             first_line = first_line or " ".join(fields)
-    if not lines:
-        raise DaadaptError(
-            f"{source} has only blank lines and remarks; check the step that made it"
-        )
     return {
         "lines": lines,
         "fields_per_line": [min(widths), max(widths)],

@@ -1,4 +1,4 @@
-"""Finding one file's ids among another's."""
+"""What an id may be, and finding one file's ids among another's."""
 
 import os
 import re
@@ -10,8 +10,10 @@ import numpy as np
 
 from daadapt.arrays import Ints
 from daadapt.errors import DaadaptError
+from daadapt.io.limits import MAX_ID_BYTES
 
 ABSENT = -1
+_NOT_IN_IDS = re.compile("[\0- \ud800-\udfff]")  # surrogates stand for bytes that are not UTF-8
 
 
 def positions(wanted_ids: Sequence[str], available_ids: Sequence[str]) -> Ints:
@@ -83,3 +85,27 @@ def samples(ids: Iterable[str]) -> str:
     """The first few, quoted, for a message."""
     shown = [repr(one) for one in islice(ids, 4)]
     return ", ".join(shown if len(shown) < 4 else [*shown[:3], "..."])
+
+
+def as_ids(names: list[str], source: object) -> list[str]:
+    """File names or cells as ids. White space inside one becomes `_`, as it does in a table."""
+    joined = "".join(names)
+    if not joined.isascii() or (np.frombuffer(joined.encode(), np.uint8) <= ord(" ")).any():
+        names = ["_".join(name.split()) for name in names]
+    elif all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
+        return names
+    for name in names:
+        if not name or _NOT_IN_IDS.search(name) or len(name.encode()) > MAX_ID_BYTES:
+            raise DaadaptError(
+                f"{source}: the id {name[:60]!r} is not 1 to {MAX_ID_BYTES} bytes of UTF-8 text; "
+                "rename it"
+            )
+    return names
+
+
+def check_distinct(ids: Iterable[str], source: object) -> None:
+    seen = set()
+    for name in ids:
+        if name in seen:
+            raise DaadaptError(f"{source}: duplicate id {name!r}; give each entry its own id")
+        seen.add(name)

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from daadapt.io.ids import ABSENT, positions, ranks, rows_of
 from daadapt.io.limits import MAX_ID_BYTES
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import Scanner, scan
-from daadapt.io.streams.specifiers import create_table, open_table, parse_source
-from daadapt.io.text.lines import Row, read_rows
-from daadapt.io.text.pairs import GROUP_HEADINGS, NUMBER_HEADINGS, SPEAKER_HEADINGS, Pairs, pairs_of
+from daadapt.io.streams.specifiers import open_table, parse_source
+from daadapt.io.text.heads import read_head
+from daadapt.io.text.lines import write_table
+from daadapt.io.text.pairs import Pairs, pairs_of
 from daadapt.io.text.words import finite_number, has_decimal_commas
 
 log = logging.getLogger(__name__)
@@ -85,7 +87,7 @@ def read_groups(name: Name) -> dict[str, list[str]]:
 
 def read_values(name: Name) -> dict[str, str]:
     """A table of `id value` lines, such as utt2lang or spk2gender. The id always comes first."""
-    return _read_pairs(name, GROUP_HEADINGS).values("value")
+    return _read_pairs(name, ("group", "speaker")).values("value")
 
 
 def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[Ints, list[str]]:
@@ -109,7 +111,7 @@ def groups_for(name: Name, ids: Sequence[str], any_case: bool = False) -> tuple[
 
 def read_numbers(name: Name) -> dict[str, float]:
     """A table of `id number` lines, such as utt2dur. The numbers are finite."""
-    pairs = _read_pairs(name, NUMBER_HEADINGS)
+    pairs = _read_pairs(name, ["number"])
     numbers, decimal_comma = {}, has_decimal_commas(pairs.tails)
     for key, text in pairs.values("number").items():
         if (number := finite_number(text, decimal_comma)) is None:
@@ -123,10 +125,8 @@ def read_counts(name: Name) -> dict[str, int]:
     """A table of positive integers, such as num_utts.ark or reco2num_spk, as text or binary."""
     source = parse_source(name).kept()
     with scan(source) as scanner:
-        rows = list(_binary_counts(scanner))
-    pairs = (
-        pairs_of(rows, str(name), NUMBER_HEADINGS) if rows else _read_pairs(source, NUMBER_HEADINGS)
-    )
+        binary = _binary_counts(scanner)
+    pairs = binary or _read_pairs(source, ["number"])
     counts: dict[str, int] = {}
     for key, text in pairs.values("count").items():
         if not (whole := re.fullmatch(r"\+?0*([1-9][0-9]{0,9})(\.0{0,2})?", text)):
@@ -138,10 +138,12 @@ def read_counts(name: Name) -> dict[str, int]:
 
 def write_labels(name: Name, ids: Sequence[str], labels: Sequence[object] | Ints) -> None:
     """Writes utt2spk text, in the order of `ids`."""
-    with create_table(name) as stream:
-        for block in blocks(len(ids), _LINES_PER_WRITE):
-            pairs = zip(ids[block], labels[block], strict=True)
-            stream.write("".join(f"{utterance} {label}\n" for utterance, label in pairs).encode())
+
+    def lines(block: slice) -> bytes:
+        pairs = zip(ids[block], labels[block], strict=True)
+        return "".join(f"{utterance} {label}\n" for utterance, label in pairs).encode()
+
+    write_table(name, map(lines, blocks(len(ids), _LINES_PER_WRITE)))
 
 
 def write_values(name: Name, ids: Sequence[str], values: Floats) -> None:
@@ -149,22 +151,22 @@ def write_values(name: Name, ids: Sequence[str], values: Floats) -> None:
     write_labels(name, ids, [f"{value:.7g}" for value in values.tolist()])
 
 
-def _binary_counts(scanner: Scanner) -> Iterator[Row]:
-    number = 0
+def _binary_counts(scanner: Scanner) -> Pairs | None:
+    ids, counts = [], []
     while entry := scanner.accept(_BINARY_COUNT):
-        number += 1
-        count = int.from_bytes(entry[2], "little", signed=True)
-        yield number, [entry[1].decode(errors="replace"), str(count)]
-    if number and not scanner.at_end():
+        ids.append(entry[1].decode(errors="replace"))
+        counts.append(str(int.from_bytes(entry[2], "little", signed=True)))
+    if ids and not scanner.at_end():
         raise scanner.error("the data ends in the middle of an entry; write it again")
+    return Pairs(scanner.name, ids, counts, np.arange(len(ids)) + 1) if ids else None
 
 
-def _read_pairs(name: Name, headings: list[str] = SPEAKER_HEADINGS) -> Pairs:
-    """`headings` name the column to pair with the utterances, in a table that has a header."""
+def _read_pairs(name: Name, roles: Sequence[str] = ("speaker",)) -> Pairs:
     if is_hdf5_file(name):
         return _read_id_map(name)
     with open_table(name) as stream:
-        return pairs_of(read_rows(stream, str(name)), str(name), headings)
+        head, body = read_head(stream, str(name))
+        return pairs_of(head, chain.from_iterable(text.rows() for text in body), roles)
 
 
 def _read_id_map(name: Name) -> Pairs:

@@ -2,30 +2,34 @@
 
 Ours carry their ids. In an archive they are a vector for each row, under the row's id; unless the
 columns have the rows' ids, an empty vector for each column's id comes first. Kaldi's own are a
-matrix for each recording, without ids.
+matrix for each recording, without ids. A table has the ids as its headings and its first column.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from daadapt.arrays import Floats, blocks, numbered
 from daadapt.errors import DaadaptError
+from daadapt.io.formats import HDF5, TABLE, Kind, format_of, table_kind
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import COLUMN_IDS, ROW_IDS, SCORES, is_whole_matrix, read_axes
-from daadapt.io.ids import samples
+from daadapt.io.ids import check_distinct, samples
 from daadapt.io.kaldi.archives import Run, write_archive, write_entries
-from daadapt.io.kaldi.containers import is_archive, looks_like_scp, read_entries, read_runs
 from daadapt.io.kaldi.objects import encode_file, read_array
+from daadapt.io.kaldi.scp import read_entries, read_runs
 from daadapt.io.streams.files import Name
-from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source, create_table, parse_source, parse_target
+from daadapt.io.streams.scanner import Scanner, scan
+from daadapt.io.streams.specifiers import Source, parse_source, parse_target
+from daadapt.io.text.heads import peek_head
+from daadapt.io.text.lines import write_table
 from daadapt.io.text.trial_lists import Trials, score_lines
-from daadapt.io.vector_checks import check_distinct
+from daadapt.io.text.vector_rows import holds_score_matrix, score_rows
 
 if TYPE_CHECKING:
     from daadapt.calibration.origin import Origin
@@ -80,6 +84,12 @@ class ScoreMatrix:
                 raise DaadaptError(f"{self._place}: the score of {pair} is NaN or infinite")
             yield rows
 
+    def listed_blocks(self) -> Iterator[tuple[Trials, Floats]]:
+        """Each block as a list of trials and their scores."""
+        row_ids, column_ids = self.axes
+        for rows, block in numbered(self.blocks()):
+            yield Trials.all_pairs(row_ids[rows], column_ids), block.ravel()
+
 
 def write_matrix(
     specifier: Name,
@@ -94,10 +104,8 @@ def write_matrix(
     """
     target = parse_target(specifier)
     if target.plain and target.name in ("-", "/dev/stdout"):
-        with create_table(target) as file:
-            for rows, block in numbered(row_blocks):
-                trials = Trials.all_pairs(list(row_ids[rows]), list(column_ids))
-                file.writelines(score_lines(trials, block.ravel()))
+        matrix = _with_ids(target.name, list(row_ids), list(column_ids), lambda: row_blocks)
+        write_list(target, [matrix])
         return
     if target.hdf5:
         ids = {ROW_IDS: hdf5.encode_strings(row_ids), COLUMN_IDS: hdf5.encode_strings(column_ids)}
@@ -129,51 +137,61 @@ def write_recording_matrices(
     write_entries(target, (([key], [data]) for key, data in zip(recordings, encoded, strict=True)))
 
 
+def write_list(specifier: Name, matrices: Iterable[ScoreMatrix]) -> None:
+    """Lines `enrol test score`, row by row, holding one block at a time."""
+    lines = (score_lines(*listed) for matrix in matrices for listed in matrix.listed_blocks())
+    write_table(specifier, chain.from_iterable(lines))
+
+
 def is_matrix_file(specifier: Name) -> bool:
     """Whether scores are a matrix rather than a list. A pipe is one if it has `ark:` before it.
 
     To have a pipe's content decide, pass `parse_source(name).kept()` here and to the reader.
     """
     source = parse_source(specifier)
-    if source.kind == "scp":
-        return True
     if not (source.can_reread or source.name.lower().endswith(".gz")):
         return source.kind is not None
     with scan(source) as scanner:
-        if not hdf5.is_hdf5(scanner):
-            return is_archive(scanner) or looks_like_scp(scanner)
-        with hdf5.read_hdf5(scanner) as reader:
-            return is_whole_matrix(reader)
+        found = format_of(scanner, source)
+        if found is TABLE:
+            with suppress(DaadaptError):  # which the reader of lists will raise
+                return holds_score_matrix(peek_head(scanner))
+        return found.read is read_runs or (
+            found is HDF5 and found.kinds(scanner, source) == [Kind.SCORE_MATRIX]
+        )
 
 
 def read_matrices(specifier: Name) -> Iterator[ScoreMatrix]:
     """Our one matrix, or each of Kaldi's."""
     source = parse_source(specifier).kept()
     with scan(source) as scanner:
-        if hdf5.is_hdf5(scanner):
+        found = format_of(scanner, source)
+        if scanner.at_end():
+            raise DaadaptError(f"{source} holds no scores; check the step that made it")
+        if found is HDF5:
             with hdf5.read_hdf5(scanner) as reader:
                 row_ids, column_ids = read_axes(reader, SCORES)
                 if not is_whole_matrix(reader):
                     raise reader.error("some pairs have no score, but a whole matrix is needed")
             yield _with_ids(source, row_ids, column_ids, partial(_hdf5_blocks, source))
-            return
-        is_declared = source.kind or source.name.endswith(".scp")
-        if scanner.peek(1) and not (is_declared or is_archive(scanner) or looks_like_scp(scanner)):
+        elif found is TABLE and table_kind(peek_head(scanner)) in (Kind.SCORE_MATRIX, Kind.VECTORS):
+            yield _matrix_of_rows(source, score_rows)
+        elif found.read is read_runs or source.kind:
+            entries = read_entries(scanner, source, read_array)
+            first = list(islice(entries, 1))
+            if first and first[0][1].ndim == 2:
+                yield from _kaldi_matrices(chain(first, entries), source)
+            else:
+                yield _matrix_of_rows(source, partial(read_runs, source=source))
+        else:
             raise DaadaptError(
                 f"{source} is not a matrix of scores; run score-matrix without trials, or give a "
                 "list of every pair to `daadapt convert LIST matrix.h5`"
             )
-        entries = read_entries(scanner, source, read_array)
-        if (first := next(entries, None)) is None:
-            raise DaadaptError(f"{source} holds no scores; check the step that made it")
-        if first[1].ndim == 2:
-            yield from _kaldi_matrices(chain([first], entries), source)
-            return
-    yield _matrix_of_rows(source)
 
 
 def _with_ids(
-    source: Source, row_ids: list[str], column_ids: list[str], read: Callable[[], Iterable[Floats]]
+    source: Name, row_ids: list[str], column_ids: list[str], read: Callable[[], Iterable[Floats]]
 ) -> ScoreMatrix:
     check_distinct(row_ids, source)
     check_distinct(column_ids, source)
@@ -198,10 +216,10 @@ def _kaldi_matrices(entries: Iterable[tuple[str, Floats]], source: Source) -> It
     check_distinct(recordings, source)
 
 
-def _matrix_of_rows(source: Source) -> ScoreMatrix:
+def _matrix_of_rows(source: Source, read: Callable[[Scanner], Iterator[Run]]) -> ScoreMatrix:
     def runs() -> Iterator[Run]:
         with scan(source) as scanner:
-            yield from read_runs(scanner, source)
+            yield from read(scanner)
 
     def row_blocks() -> Iterator[Floats]:
         parts: list[Floats] = []

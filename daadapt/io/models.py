@@ -30,8 +30,6 @@ from daadapt.io.streams.files import Name, open_output
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import parse_source
 
-KALDI_PLDA_START = re.compile(rb"(?:\0B|\s*)<Plda>")
-
 _OPENING_TAG = re.compile(rb"\s*<Plda>\s")
 _CLOSING_TAG = re.compile(rb"\s*</Plda>")
 

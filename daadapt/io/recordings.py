@@ -8,12 +8,11 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.ids import rows_of, samples
+from daadapt.io.ids import check_distinct, rows_of, samples
 from daadapt.io.labels import read_groups
 from daadapt.io.matrices import ScoreMatrix, read_matrices
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import Source, parse_sources
-from daadapt.io.vector_checks import check_distinct
 from daadapt.memory import require_memory
 
 log = logging.getLogger(__name__)
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def are_vector_files(sources: Sequence[Source]) -> bool:
     """Whether all are files of vectors. A pipe cannot be looked into, and so is not."""
-    from daadapt.io.identify import Kind, identify
+    from daadapt.io.formats import Kind, identify
 
     try:
         return all(

@@ -1,34 +1,27 @@
 """Sets of embeddings with their ids, in whichever form they are kept."""
 
 import os
-import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from itertools import count
-from typing import BinaryIO, Self
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, blocks
+from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
-from daadapt.io.arrays.matrix import write_matrix_and_list
-from daadapt.io.arrays.npy import encode_npy
-from daadapt.io.arrays.npz import write_members
-from daadapt.io.hdf5 import files as hdf5
-from daadapt.io.hdf5.vectors import IDS, VALUES, statserver_models
-from daadapt.io.kaldi.archives import Run, write_archive
-from daadapt.io.streams.files import Name, is_plain_file, using_temporary_folder
-from daadapt.io.streams.scanner import scan
+from daadapt.io.formats import Format, format_for, format_of
+from daadapt.io.hdf5.files import open_if_hdf5
+from daadapt.io.hdf5.vectors import statserver_models
+from daadapt.io.kaldi.archives import Run
+from daadapt.io.numpy_files import folder_runs
+from daadapt.io.runs import Spool, checked
+from daadapt.io.streams.files import Name, is_plain_file
+from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, parse_target
-from daadapt.io.text.vector_rows import (
-    write_rows,
-)
-from daadapt.io.vector_checks import checked
-from daadapt.io.vector_forms import open_runs
 
 ROWS_PER_CHUNK = 4096
-BYTES_KEPT_IN_MEMORY = 1 << 30
 _BYTES_PER_PIECE = 1 << 28
 
 
@@ -49,6 +42,8 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
     `dim` is the dimension that a model takes; None and 0 allow any.
     """
     sources = parse_sources(specifiers)
+    if len(sources) == 1:
+        sources = [replace(sources[0], is_read_whole=True)]
     # Reserving costs nothing until it is filled, and saves a copy when one piece holds it all.
     # An scp line, or compressed data, stands for many times its own size.
     room = _BYTES_PER_PIECE
@@ -56,7 +51,12 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
         size = sum(map(os.path.getsize, sources))
         room = max(size, min(room, 100 * size))
     with closing(_checked_runs(sources, dim)) as runs:
-        return joined(list(_packed(runs, lambda row_bytes: room // row_bytes + 1)))
+        first, second = next(runs), next(runs, None)
+        if second is None:  # such as a matrix from numpy, which is not copied again
+            return Vectors(first[0], np.require(first[1], requirements=["C", "A", "W"]))
+        rest = chain([first, second], runs)
+        del first, second
+        return joined(list(_packed(rest, lambda row_bytes: room // row_bytes + 1)))
 
 
 def read_chunks(
@@ -84,12 +84,12 @@ def joined(chunks: list[Vectors]) -> Vectors:
 class VectorStream:
     """Chunks of vectors that can be iterated several times, though the input is read only once.
 
-    Chunks are kept in memory up to `BYTES_KEPT_IN_MEMORY`, and in a temporary file beyond that.
+    Chunks are kept in memory up to a gigabyte, and in a temporary file beyond that.
     """
 
     def __init__(self, specifiers: Sources, *, dim: int | None = None) -> None:
         self._unread = read_chunks(specifiers, dim=dim)
-        self._spool = _Spool()
+        self._spool = Spool()
         self._failure: Exception | None = None
 
     def __enter__(self) -> Self:
@@ -103,14 +103,14 @@ class VectorStream:
         for index in count():
             if index == len(self._spool) and not self._read_chunk():
                 return
-            yield self._spool[index]
+            yield Vectors(*self._spool[index])
 
     def _read_chunk(self) -> bool:
         if self._failure:  # else a second pass would take the good part for the whole
             raise self._failure
         try:
             if chunk := next(self._unread, None):
-                self._spool.append(chunk)
+                self._spool.append(chunk.ids, chunk.values)
         except (DaadaptError, OSError) as error:
             self._failure = error
             raise
@@ -121,98 +121,53 @@ def read_enrolment_models(specifiers: Sources) -> dict[str, list[str]]:
     """The spk2utt that SIDEKIT's StatServers carry. Other files, and pipes, have none."""
     models: dict[str, list[str]] = {}
     for source in parse_sources(specifiers):
-        if source.can_reread and not os.path.isdir(source):
-            with scan(source) as scanner:
-                if hdf5.is_hdf5(scanner):
-                    with hdf5.read_hdf5(scanner) as reader:
-                        for model, members in statserver_models(reader).items():
-                            models.setdefault(model, []).extend(members)
+        with open_if_hdf5(source) as reader:
+            for model, members in statserver_models(reader).items() if reader else ():
+                models.setdefault(model, []).extend(members)
     return models
 
 
 def write_vectors(specifier: Name, chunks: Iterable[Vectors]) -> None:
     """Writes what a plain name's suffix says (.h5, .npz, .npy, .csv), or else a Kaldi archive."""
     target = parse_target(specifier)
-    if not target.hdf5 and target.form not in ("npy", "npz"):
-        runs = ((chunk.ids, chunk.values) for chunk in chunks)
-        if target.form:
-            write_rows(target.name, "," if target.form == "csv" else "\t", runs)
+    write = format_for(target).write
+    assert write
+    write(target, ((chunk.ids, chunk.values) for chunk in chunks))
+
+
+def runs_by_source(
+    sources: list[Source],
+    stack: ExitStack,
+    read: Callable[[Format, Scanner, Source], Iterator[Run]] = Format.runs,
+) -> Iterator[tuple[Source, Iterator[Run]]]:
+    """Each source with its unchecked runs, which must be used up before the next is asked for.
+
+    The source stays open on `stack`, so that a failed command or a broken gzip file can take the
+    blame for an error in its vectors.
+    """
+    rows_read = 0
+
+    def runs_of(source: Source) -> Iterator[Run]:
+        nonlocal rows_read
+        if os.path.isdir(source) and not source.id_list and source.name != "-":
+            runs = folder_runs(source.name)
         else:
-            write_archive(target, runs)
-        return
-    with closing(_Spool()) as spool:  # the header needs the number of rows
-        ids, dtypes, dim = [], set(), 0
-        for chunk in chunks:
-            spool.append(chunk)
-            ids += chunk.ids
-            dtypes.add(chunk.values.dtype)
-            dim = chunk.values.shape[1]
-        rows = (spool[index].values for index in range(len(spool)))
-        shape, dtype = (len(ids), dim), np.result_type(*dtypes)
-        if target.hdf5:
-            matrix = hdf5.StreamedMatrix(VALUES, shape, dtype, rows)
-            hdf5.write_hdf5(target.name, "vectors", {IDS: hdf5.encode_strings(ids)}, matrix)
-        elif target.form == "npy":
-            write_matrix_and_list(target.name, ids, encode_npy(shape, dtype, rows))
-        else:
-            names = (np.array(ids[block]) for block in blocks(len(ids), ROWS_PER_CHUNK))
-            id_array = encode_npy(shape[:1], np.dtype(f"U{max(map(len, ids))}"), names)
-            write_members(target.name, {IDS: id_array, VALUES: encode_npy(shape, dtype, rows)})
+            scanner = stack.enter_context(scan(source))
+            runs = read(format_of(scanner, source), scanner, replace(source, first_row=rows_read))
+        for run in runs:
+            rows_read += len(run[0])
+            yield run
 
-
-class _Spool:
-    """A list of chunks whose values overflow into a temporary file."""
-
-    def __init__(self) -> None:
-        # A chunk on disk is its ids, no rows (which keeps the width and precision) and an offset.
-        self._chunks: list[tuple[Vectors, int | None]] = []
-        self._bytes = 0
-        self._file: BinaryIO | None = None
-
-    def __len__(self) -> int:
-        return len(self._chunks)
-
-    def append(self, chunk: Vectors) -> None:
-        self._bytes += chunk.values.nbytes
-        if self._bytes <= BYTES_KEPT_IN_MEMORY:
-            self._chunks.append((chunk, None))
-            return
-        with using_temporary_folder():
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  (see close)
-            offset = self._file.seek(0, os.SEEK_END)
-            self._file.write(np.ascontiguousarray(chunk.values).data)
-            self._file.flush()
-        self._chunks.append((Vectors(chunk.ids, chunk.values[:0].copy()), offset))
-
-    def __getitem__(self, index: int) -> Vectors:
-        chunk, offset = self._chunks[index]
-        if offset is None or self._file is None:
-            return chunk
-        self._file.seek(offset)
-        values = np.fromfile(self._file, chunk.values.dtype, len(chunk) * chunk.values.shape[1])
-        return Vectors(chunk.ids, values.reshape(len(chunk), -1))
-
-    def close(self) -> None:
-        self._chunks.clear()
-        if self._file:
-            self._file.close()
+    for source in sources:
+        yield source, runs_of(source)
+        stack.close()
 
 
 def _checked_runs(
     sources: list[Source], dim: int | None, skip_bad: bool = False
 ) -> Generator[Run, None, None]:
-    rows_read = 0
-    # An error unwinds through the open source, which blames a failed command or a broken gzip.
     with ExitStack() as stack:
-
-        def runs_of(source: Source) -> Iterator[Run]:
-            nonlocal rows_read
-            for run in open_runs(source, stack, rows_read):
-                rows_read += len(run[0])
-                yield run
-            stack.close()
-
-        yield from checked(((source, runs_of(source)) for source in sources), dim, skip_bad)
+        yield from checked(runs_by_source(sources, stack), dim, skip_bad)
 
 
 def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:

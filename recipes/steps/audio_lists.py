@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from daadapt.errors import DaadaptError
+from daadapt.io.ids import check_distinct
 from daadapt.io.streams.files import open_input, split_offset
 from daadapt.io.text.lines import line_error
-from daadapt.io.vector_checks import check_distinct
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
 

@@ -14,7 +14,7 @@ from daadapt.io.vectors import Vectors, write_vectors
 from tests.shell import shell, wait_for
 
 DAADAPT = [sys.executable, "-m", "daadapt"]
-OLD = b"the old output"
+OLD = b"old [ 1 2 3 ]\n"
 
 
 @pytest.fixture(autouse=True)

@@ -30,6 +30,7 @@ SPEAKERS = {"u1": "s1", "u2": "s1", "u3": "s2"}
         "s1 u1\ns2 u3\ns1 u2\n",
         "\ufeffu1\ts1\r\n\r\n  u2 s1 \r\nu2 s1\r\nu3  s2",
         '"utt" "speaker"\n"1" "u1" "s1"\n"2" "u2" "s1"\n"3" "u3" "s2"\n',
+        "utt,speaker\nu1,s1,\nu2,s1,\nu3,s2,\n",
         "Utterance,Speaker_ID\nu1,s1\nu2,s1\nu3,s2\n",
         "modelid\tsegmentid\tside\ns1\tu1\ta\ns1\tu2\ta\ns2\tu3\ta\n",
     ],
@@ -137,3 +138,19 @@ def test_sidekits_id_map(tmp_path, speakers):
         file.update(leftids=np.bytes_(speakers), rightids=np.bytes_(list(SPEAKERS)), start=[-1] * 3)
     assert read_labels(f"{tmp_path}/idmap.h5") == dict(zip(SPEAKERS, speakers, strict=True))
     assert read_groups(f"{tmp_path}/idmap.h5")[speakers[2]] == ["u3"]
+
+
+@pytest.mark.parametrize("title", ["Speaker labels", "Labels of the pool in 2024\n\nsecond try"])
+@pytest.mark.parametrize("gap", [" ", ",", "\t"])
+def test_titles_above_a_header(save, title, gap):
+    text = "utt speaker\nu1 s1\nu2 s1\nu3 s2\n".replace(" ", gap)
+    assert read_labels(save(f"{title}\n{text}")) == SPEAKERS
+
+
+def test_a_name_above_cluster_numbers_is_no_header(save):
+    assert read_labels(save("alice john\nbob 3\ncarl 3\n"))["alice"] == "john"
+
+
+def test_a_json_manifest_is_named_as_the_cause(save):
+    with pytest.raises(DaadaptError, match=r"is JSON.*jq"):
+        labels_for(save('{"audio_filepath": "u1", "duration": 3.0, "label": "s1"}\n'), ["u1"])

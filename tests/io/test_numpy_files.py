@@ -17,11 +17,7 @@ import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daadapt.errors import DaadaptError
-from daadapt.io.arrays import npy
-from daadapt.io.arrays.npz import read_npz, write_npz
 from daadapt.io.streams.files import keeping_inputs
-from daadapt.io.streams.scanner import scan
-from daadapt.io.streams.specifiers import Source
 from daadapt.io.vectors import Vectors, read_chunks, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
@@ -35,6 +31,7 @@ def assert_read(source, ids=IDS):
     found = read_vectors(source)
     assert found.ids == ids
     assert_array_equal(found.values, VALUES)
+    assert_array_equal(np.concatenate([chunk.values for chunk in read_chunks(source)]), VALUES)
     assert found.values.dtype in (np.float32, np.float64)
 
 
@@ -60,7 +57,7 @@ def header(shape, descr="<f4", by_column=False):
         {"Embeddings": VALUES[:, None], "utt_ids": np.char.encode(IDS), "names": ["x"] * 40},
         {"arr_0": np.array(IDS, ">U30"), "arr_1": VALUES.astype(">f2")},
         {"keys": IDS, "mine": np.asfortranarray(VALUES), "durations": np.ones(40)},
-        {"X": VALUES, "y": ["spk"] * 40, "recordings": IDS, "mean": np.ones(6), "model": "ecapa"},
+        {"X": VALUES, "recordings": IDS, "mean": np.ones(6), "model": "ecapa", "options": {}},
         dict(zip(IDS, VALUES, strict=True)),
         dict(zip(IDS, VALUES[:, None].astype(np.float16), strict=True)),
     ],
@@ -72,12 +69,10 @@ def test_npz_layouts(save, arrays):
 
 
 @pytest.mark.parametrize("count", [3, 40])
-@pytest.mark.parametrize("order", "CF")
-def test_espnets_crops_are_averaged_aloud(rng, caplog, order, count):
-    crops = rng.standard_normal((count, 5, 6))
-    np.savez("v.npz", **{IDS[row]: crops[row].copy(order) for row in range(count)})
-    assert_allclose(read_vectors("v.npz").values, crops.mean(axis=1))
-    assert caplog.text.count("averaged") == 1
+def test_several_rows_for_an_id_are_never_averaged(rng, count):
+    np.savez("v.npz", **dict(zip(IDS, rng.standard_normal((count, 5, 6)), strict=False)))
+    with pytest.raises(DaadaptError, match=r"crops .* mean\(axis=0\)"):
+        read_vectors("v.npz")
 
 
 @pytest.mark.parametrize(
@@ -89,7 +84,7 @@ def test_espnets_crops_are_averaged_aloud(rng, caplog, order, count):
         ({"ids": IDS, "data": VALUES.T}, r"40 ids .*\(6, 40\)"),
         ({"enrol": VALUES, "test": VALUES}, "cannot tell which"),
         ({"enrol": VALUES[:5], "test": VALUES[:9]}, "cannot tell which"),
-        ({"mu": VALUES[0], "tr": VALUES[:6]}, "cannot tell which"),
+        ({"mean": VALUES[0], "weights": VALUES[:6]}, "cannot tell which"),
         ({"a": IDS, "b": NUMBERS, "data": VALUES}, "ids could be any of 'a', 'b'"),
         ({"ids": ["", *IDS[1:]], "data": VALUES}, "the id '' is not"),
         ({"ids": IDS, "data": VALUES.astype(complex)}, "complex128"),
@@ -107,8 +102,7 @@ def test_an_unclear_npz_is_refused(arrays, message):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["<f2", ">f4", "<f8"])
 def test_a_matrix_in_any_order_and_precision(monkeypatch, dtype, order):
-    monkeypatch.setattr(npy, "_BYTES_PER_BLOCK", 170)
-    monkeypatch.setattr(npy, "_BYTES_PER_COLUMN_BLOCK", 170)
+    monkeypatch.setattr("daadapt.io.numpy_files._BYTES_PER_RUN", 170)
     np.save("v.npy", VALUES.astype(dtype, order))
     np.savez_compressed("v.npz", VALUES.astype(dtype, order))
     Path("v.npy.gz").write_bytes(gzip.compress(Path("v.npy").read_bytes()))
@@ -179,7 +173,7 @@ def test_one_bad_file_among_many_is_named(source, content, message):
     save_each("v")
     Path(f"v/{IDS[5]}.npy").write_bytes(content)
     Path("v.scp").write_text("".join(f"{name} v/{name}.npy\n" for name in IDS))
-    with pytest.raises(DaadaptError, match=rf"{IDS[5]}\.npy.*{message}"):
+    with pytest.raises(DaadaptError, match=rf"{IDS[5]}.*{message}"):
         read_vectors(source)
 
 
@@ -188,8 +182,6 @@ def test_wespeakers_folder_is_not_taken_for_its_mean():
     np.save("v/mean_vec.npy", VALUES[:1])
     with pytest.raises(DaadaptError, match="name the file that holds the vectors"):
         read_vectors("v")
-    with scan(Source("v/mean_vec.npy")) as scanner:
-        assert_array_equal(npy.read_npy_vector(scanner), VALUES[0])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -202,15 +194,6 @@ def test_numpy_reads_what_we_write(dtype):
         assert saved["ids"].tolist() == IDS == Path("o.ids").read_text().split()
         assert_array_equal(saved["vectors"], VALUES.astype(dtype), strict=True)
     assert_array_equal(np.load("o.npy"), VALUES.astype(dtype), strict=True)
-
-
-def test_named_arrays_round_trip():
-    write_npz("o.npz", {"matrix": VALUES.T, "number": 2.5})
-    with np.load("o.npz") as theirs, scan(Source("o.npz")) as scanner, read_npz(scanner) as ours:
-        assert ours.names == ["matrix", "number"]
-        assert_array_equal(theirs["matrix"], VALUES.T)
-        assert_array_equal(ours.floats("matrix"), VALUES.T)
-        assert ours.floats("number") == theirs["number"] == 2.5
 
 
 @pytest.mark.parametrize("name", ["o.pt", "o.json", "npy:o.npy,list", "o.npy"])
@@ -268,7 +251,7 @@ def test_an_absurd_header_is_refused_without_allocating(content):
 
 @pytest.mark.parametrize("names", [["data"], ["a", "b", "c"]])
 def test_a_zip_bomb_is_refused_unopened(monkeypatch, names):
-    monkeypatch.setattr("daadapt.io.arrays.npz.BYTES_ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr("daadapt.io.numpy_files.BYTES_ALWAYS_UNPACKED", 1000)
     np.savez_compressed("v.npz", **dict.fromkeys(names, np.ones((4, 100_000))))
     with pytest.raises(DaadaptError, match="200 times its size"):
         read_vectors("v.npz")

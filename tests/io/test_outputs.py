@@ -61,6 +61,7 @@ def may_replace(name):
         (b"u1 reco 0.0 1.5\n", ""),
         (b"u1 3.5\nu2 12.25\n", ""),
         (b"enrol,test,label\na,b,target\n", ""),
+        (b"my own note\n", ""),
         (b"#!/bin/bash\necho hello\n", ""),
         (b'{"u1": [1, 2]}', ""),
         ("a b target\n".encode("utf-16"), ""),
@@ -76,8 +77,8 @@ def test_only_the_same_kind_replaces_a_file(content, kinds, suffix):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("content", [b"", b"\n", b"old\n"])
-def test_a_placeholder_is_replaced_by_anything(content):
+@pytest.mark.parametrize("content", [b"", b"\n"])
+def test_a_blank_file_is_replaced_by_anything(content):
     Path("file").write_bytes(content)
     assert may_replace("file") == {kind.name for kind in Output}
 

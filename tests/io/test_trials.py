@@ -130,7 +130,7 @@ def test_ids_that_look_like_something_else(save, read, text, expected):
         (read_scores, "a x 1.5\nb x", "line 2: 2 fields"),
         (read_scores, "7 x tensor(0.5)", "no column of scores"),
         (read_scores, "7 x target", "no column of scores"),
-        (read_scores, "enrol test score\n", "no trials"),
+        (read_scores, "enrol test score\n", "no rows"),
         (read_trials, "\n\n", "empty"),
         (read_trials, "a x".encode("utf-16"), "UTF-8"),
         (read_trials, "é x".encode("latin-1"), "UTF-8"),
@@ -246,3 +246,13 @@ def test_hyperions_key_and_index_list_the_same_trials(data):
     trials, is_target = read_key(data / "found/hyperion/core-core_det5_key.h5")
     assert pairs(trials) == pairs(read_trials(data / "found/hyperion/core-core_det5_ndx.h5"))
     assert (is_target.sum(), (~is_target).sum()) == (708, 29665)  # SRE10's core condition 5
+
+
+def test_the_advice_on_two_lists_of_scores_joins_them(save):
+    targets, nontargets = save("2.5\n1.5\n", "genuine"), save("0.5\n-1\n", "impostor")
+    with pytest.raises(DaadaptError) as caught:
+        read_scored_key(targets, nontargets)
+    command = str(caught.value).split("`")[-2]
+    joined = command.replace("TARGETS NONTARGETS", f"{targets} {nontargets} |")
+    _, scores, is_target = read_scored_key(joined, joined)
+    assert (scores.tolist(), is_target.tolist()) == ([2.5, 1.5, 0.5, -1], [1, 1, 0, 0])

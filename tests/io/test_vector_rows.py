@@ -6,10 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.scanner import scan
+from daadapt.io.formats import Kind, identify
+from daadapt.io.labels import read_labels, write_labels
+from daadapt.io.matrices import read_matrices
 from daadapt.io.streams.specifiers import Source
 from daadapt.io.text import vector_rows
-from daadapt.io.vector_forms import starts_like_vectors
 from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
@@ -34,8 +35,7 @@ def save(line, header="", names=(), separator=",", point="."):
 
 
 def is_recognised():
-    with scan(Source("v")) as scanner:
-        return starts_like_vectors(scanner)
+    return identify(Source("v")) is Kind.VECTORS
 
 
 @pytest.mark.parametrize(
@@ -47,11 +47,12 @@ def is_recognised():
         ("u", ("u{n}\t{v}", "\ufeffutt\t{v}", NAMED, "\t")),
         ("u", ("u{n};{v}", "ID;{v}", COUNTED, ";", ",")),
         ("u", ("u{n},{v},",)),
+        ("u", ("u{n},{v},", "id,{v}", NAMED)),
         ("u", ("u{n},{v}", ",{v}", COUNTED)),
         ("u", ("u{n},{v}", "0,{v}", list(map(str, range(1, 9))))),
         ("u", ("{n},u{n},{v}", ",recording,{v}", COUNTED)),
         ("u", ("{n},u{n},{v}",)),
-        ("u", ("u{n},spk{s},{v}",)),
+        ("u", ("u{n},spk{s},{v}", "My vectors, today\nid,speaker,{v}", NAMED)),
         ("u", ("{s},{v},u{n},2.5", "speaker,{v},file,duration", NAMED)),
         ("u", ('"u{n}" {v}', "{v}", [f'"V{number}"' for number in range(8)], " ")),
         ("a,_b", ('"a, b{n}",{v}', '"id",{v}', NAMED)),
@@ -76,9 +77,9 @@ def test_tables_as_people_save_them(prefix, layout):
         (("{v}", "", (), " "), "has no ids"),
         (("u{n},{v},{s}",), "column 10 holds whole numbers"),
         (("u{n},{s},{v}",), "column 2 holds whole numbers"),
-        (('u{n},"[{v}]"', "id,embedding", (), ", "), "a list in one cell"),
+        (("u{n},spk{s},{v}",), "add a header"),
         (("s{s},{v}",), "duplicate id 's0'"),
-        (("u{n},{v}", "My vectors, today"), "line 1: 2 fields.*title"),
+        (("u{n},{v}", "My vectors, today"), "line 1: .*title"),
     ],
 )
 def test_an_unclear_table_is_refused(layout, message):
@@ -127,3 +128,46 @@ def test_a_written_table_loses_nothing(name, delimiter, dtype):
     found = read_vectors(name)
     assert found.ids == ids == [row[0] for row in rows]
     assert_array_equal(found.values.astype(dtype), values)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [('u{n},"[{v}]"', "id,embedding", (), ", "), ("u{n},3.5,{v}", "id,secs,values[8]", (), " ")],
+)
+def test_a_vector_in_one_cell_is_named_as_the_cause(fails, layout):
+    save(*layout)
+    for command in (["info", "v"], ["adapt", "cosine", "v", "m.h5"]):
+        assert "a list in one cell; give each value its own column" in fails(*command)
+
+
+def test_ids_are_never_formulas_and_read_back_as_they_were():
+    ids = ["=1+1", "+a", "-2", "@b", "'=c", "'d", "e=f"]
+    write_vectors("o.csv", [Vectors(ids, VALUES[:7])])
+    write_labels("labels.csv", ids, [1] * 7)
+    for name in ("o.csv", "labels.csv"):
+        with open(name, newline="") as file:
+            assert not any(cell[0] in "=+-@" for cell, *_ in csv.reader(file))
+    assert read_vectors("o.csv").ids == list(read_labels("labels.csv")) == ids
+
+
+@pytest.mark.parametrize("corner", ['""', "file"])
+@pytest.mark.parametrize("count", [30, 8])
+def test_a_table_with_ids_on_both_axes_is_a_score_matrix(run, fails, corner, count):
+    ids, scores = [f"u{row}" for row in range(30)], VALUES @ VALUES[:count].T
+    rows = [[corner, *ids[:count]], *([one, *row] for one, row in zip(ids, scores, strict=True))]
+    Path("v").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert "kind: score matrix" in run("info", "v").stdout
+    assert "score matrix" in fails("adapt", "cosine", "v", "m.h5")
+    run("convert", "v", "m.h5")
+    (matrix,) = read_matrices("m.h5")
+    assert matrix.axes == (ids, ids[:count])
+    assert_array_equal(np.concatenate(list(matrix.blocks())), scores.astype(np.float32))
+    if count == 30:
+        cut = "cluster-ahc", "--scores", "--num-clusters=4"
+        assert run(*cut, "v", "-").stdout == run(*cut, "m.h5", "-").stdout
+
+
+def test_a_matrix_with_unlike_ids_on_its_axes_needs_its_kind(run):
+    save("u{n},{v}", ",{v}", NAMED)
+    first = run("convert", "--kind=scores", "v", "-").stdout.splitlines()[0]
+    assert first == f"u0 emb_0 {VALUES[0, 0]:.7g}"

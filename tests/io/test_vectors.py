@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daadapt.errors import DaadaptError
-from daadapt.io import vectors as module
 from daadapt.io.streams.files import keeping_inputs
 from daadapt.io.vectors import Vectors, VectorStream, joined, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
@@ -192,7 +191,7 @@ def test_a_huge_size_is_refused_without_allocating(source, header):
 
 @pytest.mark.parametrize("memory", [0, 500_000, 1 << 30])
 def test_a_stream_replays_a_pipe(vectors, monkeypatch, memory):
-    monkeypatch.setattr(module, "BYTES_KEPT_IN_MEMORY", memory)
+    monkeypatch.setattr("daadapt.io.runs.BYTES_KEPT_IN_MEMORY", memory)
     write_vectors("a.ark", [vectors])
     with VectorStream("cat a.ark; rm a.ark |") as stream:
         assert 1 < len(next(iter(stream))) < len(vectors)

@@ -1,6 +1,5 @@
 """A back end kept as a folder: Kaldi's mean.vec, transform.mat and plda, VBx's, or pyannote's."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +17,6 @@ from daadapt.io.streams.files import Name
 from daadapt.io.text.json_files import read_json
 
 MEAN, PLDA, MANIFEST = "mean.vec", "plda", "scoring.json"
-
-
-def is_model_folder(name: Name) -> bool:
-    return any(os.path.isfile(os.path.join(name, file)) for file in (PLDA, pyannote.PLDA))
 
 
 def read_folder(name: Name, read_model: ModelReader) -> Model:

@@ -12,10 +12,11 @@ from daadapt.backend.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
-from daadapt.io.arrays.npy import is_npy, read_npy, read_npy_vector
+from daadapt.io.formats import VBX_DATASETS, WESPEAKER_DATASETS
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.archives import read_keyless
 from daadapt.io.kaldi.objects import read_array
+from daadapt.io.numpy_files import is_npy, read_npy
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_source
@@ -23,9 +24,6 @@ from daadapt.io.streams.specifiers import Source, parse_source
 log = logging.getLogger(__name__)
 
 ModelReader = Callable[[Name], tuple[Model, object]]
-
-WESPEAKER_DATASETS = ("mu", "transform", "psi")
-VBX_DATASETS = ("mean1", "lda", "mean2")
 
 
 def import_model(
@@ -37,7 +35,7 @@ def import_model(
     """
     source = parse_source(name)
     centre = None if mean is None else read_parameter(mean, ndim=1)
-    if source.can_reread and (model := _read_wespeaker(source, centre)):
+    if model := _read_wespeaker(source, centre):
         if transform:
             raise DaadaptError(f"{source} is WeSpeaker's model, which takes no --transform")
     else:
@@ -51,10 +49,7 @@ def import_model(
 def read_parameter(name: Name, ndim: int) -> Floats:
     """A file of one vector (such as mean.vec or mean_vec.npy) or one matrix, in float64."""
     with scan(parse_source(name)) as scanner:
-        if is_npy(scanner):
-            array = read_npy_vector(scanner) if ndim == 1 else read_npy(scanner)
-        else:
-            array = read_keyless(scanner, read_array)
+        array = read_npy(scanner) if is_npy(scanner) else read_keyless(scanner, read_array)
         if array.ndim != ndim or not array.size or not np.isfinite(array).all():
             wanted = "vector" if ndim == 1 else "matrix"
             raise scanner.error(f"a finite {wanted} is needed; this has the shape {array.shape}")
@@ -79,28 +74,24 @@ def _with_preprocessing(
 
 
 def _read_vbx_chain(source: Source) -> Chain | None:
-    with scan(source) as scanner:
-        if not hdf5.is_hdf5(scanner):
+    with hdf5.open_if_hdf5(source) as reader:
+        if not reader:
             return None
-        with hdf5.read_hdf5(scanner) as reader:
-            first, lda, second = map(reader.doubles, VBX_DATASETS, (1, 2, 1))
+        first, lda, second = map(reader.doubles, VBX_DATASETS, (1, 2, 1))
     unit = LengthNormalise(1.0)
     return Subtract(first), unit, Project(lda.T.copy()), Subtract(second), unit
 
 
 def _read_wespeaker(source: Source, centre: Floats | None) -> Model | None:
-    with scan(source) as scanner:
-        if not hdf5.is_hdf5(scanner):
+    with hdf5.open_if_hdf5(source) as reader:
+        if not (reader and reader.has(*WESPEAKER_DATASETS)):
             return None
-        with hdf5.read_hdf5(scanner) as reader:
-            if not reader.has(*WESPEAKER_DATASETS):
-                return None
-            plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1)))
-            # Files from before these two switches were always centred and normalised.
-            normalised, centred = (
-                not reader.has(switch) or bool(reader.floats(switch, 0))
-                for switch in ("normalize_length", "subtract_train_set_mean")
-            )
+        plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1)))
+        # Files from before these two switches were always centred and normalised.
+        normalised, centred = (
+            not reader.has(switch) or bool(reader.floats(switch, 0))
+            for switch in ("normalize_length", "subtract_train_set_mean")
+        )
     if centre is not None and not centred:
         raise DaadaptError(
             f"{source} was trained on uncentred vectors and holds their mean, so --mean would "

@@ -16,8 +16,8 @@ from daadapt.backend.kaldi_form import to_kaldi_form
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
-from daadapt.io.arrays.npz import read_npz
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of, with_manifest
+from daadapt.io.numpy_files import read_npz
 from daadapt.io.streams.files import Input
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import parse_source
@@ -81,8 +81,8 @@ def encode_pyannote(model: Model) -> dict[str, bytes]:
 def _read_arrays(path: Path, needed: dict[str, int]) -> dict[str, Floats]:
     """`needed` gives each array's number of axes."""
     with scan(parse_source(path)) as scanner, read_npz(scanner) as npz:
-        names = [*needed, _MANIFEST] if _MANIFEST in npz.names else needed
-        arrays: dict[str, Floats] = {name: npz.floats(name).astype(np.float64) for name in names}
+        names = [*needed, _MANIFEST] if _MANIFEST in npz.members else needed
+        arrays: dict[str, Floats] = {name: npz.load(name).astype(np.float64) for name in names}
     for name, ndim in needed.items():
         if arrays[name].ndim != ndim:
             raise DaadaptError(f"{path}: {name!r} has the wrong shape, {arrays[name].shape}")

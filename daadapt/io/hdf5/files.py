@@ -10,7 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,11 @@ from numpy.typing import DTypeLike
 
 from daadapt.arrays import Floats, blocks
 from daadapt.errors import DaadaptError
+from daadapt.io.ids import as_ids
+from daadapt.io.runs import as_floats
 from daadapt.io.streams.files import Name, open_output
-from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, seekable_file
-from daadapt.io.vector_checks import as_floats, as_ids
+from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, scan, seekable_file
+from daadapt.io.streams.specifiers import parse_source
 
 # The version in which each kind of file is written. Every earlier one is read too.
 VERSIONS = defaultdict(lambda: 1, model=2)
@@ -152,13 +154,25 @@ def read_hdf5(scanner: Scanner) -> Iterator[Hdf5Reader]:
     """Opens the HDF5 file that `scanner` is at the start of. A pipe is copied to disk first."""
     import h5py
 
-    with seekable_file(scanner, from_start=True) as (file, _):
+    with seekable_file(scanner) as file:
         size = file.seek(0, io.SEEK_END)
         try:
             with h5py.File(file, "r") as opened:
                 yield Hdf5Reader(opened, scanner.name, size)
         except (*_H5PY_ERRORS, AttributeError) as error:
             raise scanner.error(f"cannot read this HDF5 file ({error}); make it again") from error
+
+
+@contextmanager
+def open_if_hdf5(name: Name) -> Iterator[Hdf5Reader | None]:
+    """None for any other file, and for a pipe unless it is `parse_source(name).kept()`."""
+    source = parse_source(name)
+    with ExitStack() as stack:
+        can_look = source.can_reread and not os.path.isdir(source)
+        if can_look and is_hdf5(scanner := stack.enter_context(scan(source))):
+            yield stack.enter_context(read_hdf5(scanner))
+        else:
+            yield None
 
 
 @dataclass(frozen=True)

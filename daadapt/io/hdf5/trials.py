@@ -1,19 +1,23 @@
 """Keys and scores as HDF5 matrices of models by tests: ours, Hyperion's and SIDEKIT's."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from daadapt.arrays import Bools, Floats
-from daadapt.io.hdf5.files import Hdf5Reader, is_hdf5, read_hdf5
+from daadapt.errors import DaadaptError
+from daadapt.io.hdf5.files import Hdf5Reader, encode_strings, open_if_hdf5, read_hdf5, write_hdf5
+from daadapt.io.ids import check_distinct
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import parse_source
 from daadapt.io.text.trial_lists import Trials
-from daadapt.io.vector_checks import check_distinct
 
 ROW_IDS, COLUMN_IDS, SCORES = "row_ids", "column_ids", "scores"
 SCORE_MASK, TRIAL_MASK = "score_mask", "trial_mask"
+MOST_PAIRS = 500_000_000  # a matrix made from a list is held in memory
 
 # The datasets of the rows' and the columns' ids. Hyperion's are those of BOSARIS.
 AXES = {
@@ -35,11 +39,8 @@ class MatrixTrials:
 
 def is_hdf5_file(specifier: Name) -> bool:
     """Whether this is HDF5. A pipe counts only as `parse_source(name).kept()`."""
-    source = parse_source(specifier)
-    if not source.can_reread:
-        return False
-    with scan(source) as scanner:
-        return is_hdf5(scanner)
+    with open_if_hdf5(specifier) as reader:
+        return reader is not None
 
 
 def read_hdf5_trials(specifier: Name) -> MatrixTrials:
@@ -91,3 +92,29 @@ def read_axes(reader: Hdf5Reader, path: str) -> tuple[list[str], list[str]]:
 def is_whole_matrix(reader: Hdf5Reader) -> bool:
     """Whether every pair has a score."""
     return not reader.has(SCORE_MASK) or all(rows.all() for rows in reader.row_blocks(SCORE_MASK))
+
+
+def write_trial_mask(
+    name: str, trials: Trials, is_target: Bools | None, layout: str | None
+) -> None:
+    """A key (1 or -1) or an index (1), in Hyperion's layout unless SIDEKIT's is asked for."""
+    mask = as_matrix(trials, 1 if is_target is None else np.where(is_target, 1, -1), np.int8)
+    axes = encode_axes(trials, layout if layout == "sidekit" else "hyperion")
+    write_hdf5(name, None, {**axes, TRIAL_MASK: mask})
+
+
+def encode_axes(trials: Trials, layout: str) -> dict[str, Any]:
+    ids = map(encode_strings, (trials.enrol_ids, trials.test_ids))
+    return dict(zip(AXES[layout], ids, strict=True))
+
+
+def as_matrix(trials: Trials, values: Any, dtype: DTypeLike) -> Any:
+    shape = len(trials.enrol_ids), len(trials.test_ids)
+    if shape[0] * shape[1] > MOST_PAIRS:
+        raise DaadaptError(
+            f"these trials would need a {shape[0]:,} x {shape[1]:,} matrix, past the limit of "
+            f"{MOST_PAIRS:,} pairs; keep them as a list"
+        )
+    matrix = np.zeros(shape, dtype)
+    matrix[trials.enrol, trials.test] = values
+    return matrix

@@ -1,16 +1,20 @@
 """The ways in which vectors are laid out in HDF5: ours, SIDEKIT's and Hyperion's."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
 from daadapt.arrays import Floats, numbered
 from daadapt.errors import DaadaptError
-from daadapt.io.hdf5.files import Hdf5Reader
+from daadapt.io.hdf5.files import Hdf5Reader, StreamedMatrix, encode_strings, read_hdf5, write_hdf5
 from daadapt.io.ids import samples
 from daadapt.io.kaldi.archives import Run, as_row
+from daadapt.io.runs import Spool
+from daadapt.io.streams.scanner import Scanner
+from daadapt.io.streams.specifiers import Source, Target
 
 IDS, VALUES = "ids", "vectors"
 _SEGMENTS = "segset"
@@ -24,7 +28,41 @@ def holds_vectors(reader: Hdf5Reader) -> bool:
     return bool(_matrix_paths(reader, paths)) or _are_vectors(reader, paths)
 
 
-def hdf5_runs(reader: Hdf5Reader) -> Iterator[Run]:
+def hdf5_runs(scanner: Scanner, _: Source) -> Iterator[Run]:
+    with read_hdf5(scanner) as reader:
+        yield from _runs(reader)
+
+
+def write_ours(target: Target, runs: Iterable[Run]) -> None:
+    with Spool.of(runs) as spool:
+        matrix = StreamedMatrix(VALUES, spool.shape, spool.dtype, (rows for _, rows in spool))
+        write_hdf5(target.name, "vectors", {IDS: encode_strings(spool.ids)}, matrix)
+
+
+def write_sidekit(target: Target, runs: Iterable[Run]) -> None:
+    """A StatServer in which each vector is its own model."""
+    with Spool.of(runs) as spool:
+        ids, whole = encode_strings(spool.ids), np.full(len(spool.ids), -1, np.int32)
+        datasets = {"modelset": ids, "segset": ids, "start": whole, "stop": whole}
+        datasets["stat0"] = np.ones((len(ids), 1), np.float32)
+        matrix = StreamedMatrix("stat1", spool.shape, np.float32, (rows for _, rows in spool))
+        write_hdf5(target.name, None, datasets, matrix)
+
+
+def write_hyperion(target: Target, runs: Iterable[Run]) -> None:
+    """A dataset for each vector, named by its id; a slash in the id makes a group."""
+    datasets: dict[str, Floats] = {}
+    for ids, rows in runs:
+        datasets.update(zip(ids, rows.astype(np.float32), strict=True))
+    for key in datasets:
+        parts = key.split("/")
+        groups = accumulate(parts[:-1], lambda group, part: f"{group}/{part}")
+        if "" in parts or "." in parts or any(group in datasets for group in groups):
+            raise DaadaptError(f"the id {key!r} cannot name an HDF5 dataset; use --format hdf5")
+    write_hdf5(target.name, None, datasets)
+
+
+def _runs(reader: Hdf5Reader) -> Iterator[Run]:
     if reader.kind not in (None, "vectors"):
         raise reader.error(f"this is a {reader.kind} file, but vectors are needed")
     # Named outright, so that a link in their place is reported rather than passed over.

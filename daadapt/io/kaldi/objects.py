@@ -20,12 +20,19 @@ PRECISIONS = {b"F": "<f4", b"D": "<f8"}
 _DENSE = re.compile(rb"([FD])(?:V \x04(....)|M \x04(....)\x04(....))", re.DOTALL)
 _COMPRESSED = re.compile(rb"CM([23]?) (.{16})", re.DOTALL)
 _TEXT_BYTES_PER_PART = MAX_LINE_BYTES
+FRAMES_START = re.compile(rb"\0B\x04(....)", re.DOTALL)  # binary posteriors, and how many frames
+_SECOND_FRAME = re.compile(rb"[ \t]*\[[^\]\n]*\][ \t]*\[")
 _OPENING_BRACKET = re.compile(rb"\s*\[")
 
 
 def read_binary_mark(scanner: Scanner) -> bool:
     """Whether a binary object starts here; if so, moves past the mark that says so."""
     return scanner.peek(2) == BINARY and bool(scanner.take(2))
+
+
+def starts_with_frames(scanner: Scanner) -> bool:
+    """Whether the object here is certainly frame posteriors, rather than a vector or matrix."""
+    return bool(scanner.match(FRAMES_START) or scanner.match(_SECOND_FRAME))
 
 
 def read_array(

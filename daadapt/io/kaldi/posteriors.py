@@ -10,21 +10,20 @@ import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
+from daadapt.io.formats import ARCHIVE, SCP, Format
+from daadapt.io.ids import check_distinct
 from daadapt.io.kaldi.archives import Run
-from daadapt.io.kaldi.containers import read_entries
-from daadapt.io.kaldi.objects import parse_numbers, read_array
+from daadapt.io.kaldi.objects import FRAMES_START, parse_numbers, read_array
+from daadapt.io.kaldi.scp import read_entries
+from daadapt.io.runs import checked
 from daadapt.io.streams.scanner import Scanner
 from daadapt.io.streams.specifiers import Source, Sources, parse_sources, sources_name
-from daadapt.io.vector_checks import check_distinct, checked
-from daadapt.io.vector_forms import open_runs
-from daadapt.io.vectors import Vectors, joined
+from daadapt.io.vectors import Vectors, joined, runs_by_source
 
 MOST_GAUSSIANS = 1 << 16
 MOST_BYTES = 128 << 20  # of one utterance: an hour of frames with 20 Gaussians each
 
-_BINARY_START = re.compile(rb"\0B\x04(....)", re.DOTALL)
 _TEXT_START = re.compile(rb"[ \t]*\[[ \t]*[^\s]")  # a matrix breaks the line after its bracket
-_SECOND_FRAME = re.compile(rb"[ \t]*\[[^\]\n]*\][ \t]*\[")
 _FRAME = re.compile(rb"\[([^\[\]]*)\]")
 # Each binary count, index and weight is its size in bytes, then its value.
 _CELL = np.dtype([("size", "u1"), ("value", "<u4")])
@@ -47,11 +46,13 @@ class _OneGroup:
 
 def read_mean_posteriors(specifiers: Sources) -> Vectors:
     """A vector for each utterance: its own, or the mean of its frames, sparse or in a matrix."""
-    parts: list[tuple[Source, list[Run]]] = []
     is_sparse = False
 
-    def read_kaldi(scanner: Scanner, source: Source) -> Iterator[Run]:
+    def read(form: Format, scanner: Scanner, source: Source) -> Iterator[Run]:
         nonlocal is_sparse
+        if form not in (ARCHIVE, SCP):
+            yield from form.runs(scanner, source)
+            return
         entries = {}
         for key, found in read_entries(scanner, source, read_posteriors):
             if key in entries:
@@ -65,9 +66,9 @@ def read_mean_posteriors(specifiers: Sources) -> Vectors:
             row = found.weights if isinstance(found, FrameMean) else found
             yield [key], row.reshape(1, -1)
 
-    for source in parse_sources(specifiers):
-        with ExitStack() as stack:
-            parts.append((source, list(open_runs(source, stack, read_kaldi=read_kaldi))))
+    with ExitStack() as stack:
+        opened = runs_by_source(parse_sources(specifiers), stack, read)
+        parts = [(source, list(runs)) for source, runs in opened]
     if is_sparse:
         width = max(rows.shape[1] for _, runs in parts for _, rows in runs)
         parts = [(source, [_widened(run, width) for run in runs]) for source, runs in parts]
@@ -80,14 +81,9 @@ def read_mean_posteriors(specifiers: Sources) -> Vectors:
     return vectors
 
 
-def starts_with_frames(scanner: Scanner) -> bool:
-    """Whether the object here is certainly frame posteriors, rather than a vector or matrix."""
-    return bool(scanner.match(_BINARY_START) or scanner.match(_SECOND_FRAME))
-
-
 def read_posteriors(scanner: Scanner) -> FrameMean | _OneGroup | Floats:
     """One entry, with its frames averaged at once so that only one utterance's are ever held."""
-    if start := scanner.accept(_BINARY_START):
+    if start := scanner.accept(FRAMES_START):
         return _read_binary(scanner, int.from_bytes(start[1], "little"))
     if not scanner.match(_TEXT_START):
         array = read_array(scanner)

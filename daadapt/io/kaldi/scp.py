@@ -1,9 +1,13 @@
-"""Kaldi's scp files: lines of a key and the place where its object is."""
+"""Kaldi's scp files, whose lines give a key and the place of its object, and Hyperion's indexes.
 
+`read_runs` and `read_entries` take an scp file or an archive, whichever the input is.
+"""
+
+import csv
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -11,17 +15,17 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints
 from daadapt.errors import DaadaptError
-from daadapt.io.arrays.npy import is_npy, read_npy_vector
-from daadapt.io.arrays.singles import file_runs
 from daadapt.io.hdf5 import files as hdf5
+from daadapt.io.kaldi import archives
 from daadapt.io.kaldi.archives import Object, Run, as_row, gather, row_layout
-from daadapt.io.kaldi.csv_index import as_scp
 from daadapt.io.kaldi.objects import ROW_HEADER, read_array
 from daadapt.io.kaldi.stale import KEY_ROOM, KeyCheck
 from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES
+from daadapt.io.numpy_files import file_runs, is_npy, read_npy
 from daadapt.io.streams.files import is_command, is_plain_file, note_input, split_offset
 from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source
+from daadapt.io.text.lines import line_error
 from daadapt.progress import progress
 
 log = logging.getLogger(__name__)
@@ -39,9 +43,60 @@ _KEY = rf"([^\0- \udc80-\udcff]{{1,{MAX_ID_BYTES}}}+)[ \t]++"
 _LINE = re.compile(_KEY + r"([^\0]+?)(?:\[([0-9:, ]*)\])?")
 _PLAIN_LINES = re.compile(rf"^{_KEY}(.+):([0-9]{{1,18}})[ \t\r]*$", re.MULTILINE)
 _NPY_LINES = re.compile(rf"^{_KEY}(.+\.npy)[ \t\r]*$", re.MULTILINE)
+# A key, then a command or `file:offset`, with a range or not.
+_SCP_LINE = re.compile(
+    rb"\s*+\S++[ \t]++([^\0\r\n]+?)(?:(\|)|:[0-9]+(?:\[[0-9:,]*\])?)[ \t]*(?:[\r\n]|\Z)"
+)
+_NPY_LINE = re.compile(rb"\s*+\S++(?<!\.npy)[ \t]++\S+\.npy[ \t]*(?:[\r\n]|\Z)")
+_PATH_HEADING = re.compile(rb'\s*+[^\0\r\n]*([,;\t]) *"?storage_path\b', re.IGNORECASE)
 
 
-class ScpReader:
+def is_scp(scanner: Scanner, source: Source) -> bool:
+    return source.kind == "scp" or source.name.endswith(".scp") or _looks_like_scp(scanner)
+
+
+def _looks_like_scp(scanner: Scanner) -> bool:
+    """Three fields that end in `:number` are a scored trial, unless two of them name a file."""
+    if scanner.match(_NPY_LINE) or scanner.match(_PATH_HEADING):
+        return True
+    line = scanner.match(_SCP_LINE)
+    return bool(line and (line[2] or len(line[1].split()) == 1 or os.path.isfile(line[1])))
+
+
+def is_archive(scanner: Scanner) -> bool:
+    return bool(scanner.match(archives.ENTRY_START) or scanner.match(archives.KEYLESS_START))
+
+
+def read_entries(
+    scanner: Scanner, source: Source, read: Callable[[Scanner], Object]
+) -> Iterator[tuple[str, Object | Floats]]:
+    """Each key with the object that `read` finds."""
+    if not _is_followed(scanner, source):
+        yield from archives.archive_entries(scanner, read, source.permissive)
+        return
+    with _ScpReader(scanner, source) as scp:
+        yield from scp.entries(read)
+
+
+def read_runs(scanner: Scanner, source: Source) -> Iterator[Run]:
+    """Keys with their vectors, unchecked, in runs of one length and precision."""
+    if not _is_followed(scanner, source):
+        yield from archives.archive_runs(scanner, source.permissive)
+        return
+    with _ScpReader(scanner, source) as scp:
+        yield from scp.runs()
+
+
+def _is_followed(scanner: Scanner, source: Source) -> bool:
+    archive = is_archive(scanner)
+    if source.kind == "scp" and archive:
+        raise scanner.error("this is an archive, not an scp file; write ark: for scp:")
+    if source.kind == "ark" and not archive and _looks_like_scp(scanner):
+        raise scanner.error("this is an scp file, not an archive; write scp: for ark:")
+    return not archive and source.kind != "ark"
+
+
+class _ScpReader:
     """Follows the lines of an scp file. Use it in a `with` block."""
 
     def __init__(self, scanner: Scanner, source: Source) -> None:
@@ -60,13 +115,13 @@ class ScpReader:
 
     def entries(self, read: Callable[[Scanner], Object]) -> Iterator[tuple[str, Object | Floats]]:
         """Each key with the object that `read` finds at its place."""
-        for first_line, text in as_scp(self._scanner, self._batches()):
+        for first_line, text in _as_scp(self._scanner, self._batches()):
             yield from self._follow(first_line, text, read)
         self._keys.refuse_stale()
 
     def runs(self) -> Iterator[Run]:
         """The vectors, many at a time where they are binary and of one length."""
-        for first_line, text in as_scp(self._scanner, self._batches()):
+        for first_line, text in _as_scp(self._scanner, self._batches()):
             if runs := _read_at_once(text, self._keys) or _read_npy_files(text):
                 yield from runs
                 continue
@@ -126,7 +181,7 @@ class ScpReader:
         path, offset = split_offset(place)
         if is_command(place) or not is_plain_file(path):
             with scan(Source(place)) as scanner:
-                return read_npy_vector(scanner) if is_npy(scanner) else read(scanner)
+                return read_npy(scanner) if is_npy(scanner) else read(scanner)
         if path != self._path:
             self._open_files.close()
             self._path = None
@@ -137,7 +192,7 @@ class ScpReader:
         if isinstance(self._file, hdf5.Hdf5Reader):
             return self._file.floats(key, 1, 2)
         self._file.seek(offset)
-        found = read_npy_vector(self._file) if is_npy(self._file) else read(self._file)
+        found = read_npy(self._file) if is_npy(self._file) else read(self._file)
         if offset:
             self._keys.note_one(path, key, offset, self._file.file.fileno())
         return found
@@ -233,3 +288,35 @@ def _read_spans(path: str, offsets: Ints, size: int) -> tuple[bytes, Ints]:
         data = b"".join([os.pread(file.fileno(), *span) for span in spans])
     shifts = np.cumsum(lengths) - lengths - firsts
     return data, offsets + shifts[np.cumsum(is_first) - 1]
+
+
+def _as_scp(scanner: Scanner, batches: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Numbered batches of the lines ahead, with the rows of Hyperion's CSV as scp lines."""
+    if not (match := scanner.match(_PATH_HEADING)):
+        yield from batches
+        return
+    headings: list[str] = []
+    for first_line, text in batches:
+        rows = csv.reader(text.splitlines(), delimiter=match[1].decode(), skipinitialspace=True)
+        lines = []
+        try:
+            for row in rows:
+                is_entry = bool(headings) and any(row)
+                lines.append(_scp_line(dict(zip(headings, row, strict=True))) if is_entry else "")
+                headings = headings or [cell.strip().lower() for cell in row]
+        except (csv.Error, KeyError, ValueError) as error:
+            raise line_error(
+                scanner.name,
+                first_line + rows.line_num - 1,
+                "expected a cell for each heading, among them id and storage_path",
+            ) from error
+        if not lines[0]:  # the header
+            first_line, lines = first_line + 1, lines[1:]
+        yield first_line, "\n".join(lines)
+
+
+def _scp_line(cells: dict[str, str]) -> str:
+    offset = cells.get("storage_byte")  # HDF5 has none
+    return (
+        f"{'_'.join(cells['id'].split())} {cells['storage_path']}{f':{offset}' if offset else ''}"
+    )

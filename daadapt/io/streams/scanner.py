@@ -140,19 +140,14 @@ def scan(source: Source) -> Iterator[Scanner]:
 
 
 @contextmanager
-def seekable_file(scanner: Scanner, from_start: bool = False) -> Iterator[tuple[BinaryIO, int]]:
-    """A regular file with the unused bytes, and the offset of the first. A pipe is copied.
-
-    With `from_start` that offset is 0.
-    """
+def seekable_file(scanner: Scanner) -> Iterator[BinaryIO]:
+    """A regular file that holds just the unused bytes. A pipe, or the end of a file, is copied."""
     unused = scanner.buffer[scanner.position :]
-    if scanner.size is not None:
-        offset = scanner.file.tell() - len(unused)
-        if not (offset and from_start):
-            yield scanner.file, offset
-            return
-    with temporary_copy(scanner.file, unused) as copy:
-        yield copy, 0
+    if scanner.size is not None and scanner.file.tell() == len(unused):
+        yield scanner.file
+    else:
+        with temporary_copy(scanner.file, unused) as copy:
+            yield copy
 
 
 def _regular_size(file: BinaryIO) -> int | None:

@@ -39,6 +39,8 @@ class Source(Input):
     permissive: bool = False
     allow_commands: bool = False  # whether the commands inside an scp file may run
     id_list: str | None = None  # names the rows of an .npy matrix
+    first_row: int = 0  # rows without ids are numbered from this
+    is_read_whole: bool = False  # so a reader need not give a little at a time
 
     @property
     def is_pattern(self) -> bool:

@@ -5,8 +5,7 @@ pandas and its compute functions, which take longer than most tables do.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from daadapt.arrays import Bools, Floats, Ints, blocks
 from daadapt.errors import DaadaptError
 from daadapt.io.ids import positions
 from daadapt.io.limits import MAX_ID_BYTES
-from daadapt.io.text.arrow_csv import read_block, single_spaced
 from daadapt.io.text.heads import Head
 from daadapt.io.text.lines import Dialect, Text, as_field, line_error
 from daadapt.io.text.words import finite_number
@@ -90,30 +88,26 @@ class TableReader:
 
     def _parse(self, text: Text) -> tuple[Ints, Any] | None:
         """A block's line numbers and its pyarrow table, unless it has no rows."""
-        header_text = self.head.header_text
-        if header_text and header_text in text.data:  # files joined by `cat` repeat a header
-            text = replace(text, data=text.data.replace(header_text + b"\n", b"\n"))
-        data = single_spaced(text.data) if text.dialect.delimiter == " " else text.data
-        if line_count := _tidy_line_count(data, text.dialect):
-            with suppress(ValueError):
-                table = self._read_csv(data, text.dialect, self.decimal_comma)
-                numbers = [] if self.numeric is None else table[str(self.numeric)].chunks
-                if len(table) == line_count and (
-                    not numbers or np.isfinite(_as_numpy(numbers)).all()
-                ):
+        numeric = [] if self.numeric is None else [self.numeric]
+        columns = self.head.width, self.words, numeric
+        if line_count := _short_line_count(text):
+            table = parse_block(text, *columns, self.decimal_comma)
+            if table and len(table) == line_count:
+                numbers = (_as_numpy(table[str(column)].chunks) for column in numeric)
+                if all(np.isfinite(column).all() for column in numbers):
                     return np.arange(line_count, dtype=np.uint32) + text.first_line, table
         # Line by line, which finds the fault or else leaves one tab between fields.
         lines, tidied = [], []
         for line, row in text.rows():
             self.head.check_width(line, row)
-            if self.numeric is not None:
-                row[self.numeric] = repr(self._number(line, row, row[self.numeric]))
+            for column in numeric:
+                row[column] = repr(self._number(line, row, row[column]))
             lines.append(line)
             tidied.append("\t".join(row))
         if not lines:
             return None
-        table = self._read_csv("\n".join(tidied).encode(), Dialect("\t"), decimal_comma=False)
-        return np.array(lines, np.uint32), table
+        tidy = Text(text.name, "\n".join(tidied).encode(), lines[0], Dialect("\t"))
+        return np.array(lines, np.uint32), parse_block(tidy, *columns, decimal_comma=False)
 
     def _number(self, line: int, row: list[str], field: str) -> float:
         if (number := finite_number(field, self.decimal_comma)) is not None:
@@ -125,13 +119,35 @@ class TableReader:
             "line, or the step that wrote it",
         )
 
-    def _read_csv(self, data: bytes, dialect: Dialect, decimal_comma: bool) -> Any:
-        import pyarrow as pa
 
-        types = dict.fromkeys(self.words, pa.dictionary(pa.int32(), pa.string()))
-        if self.numeric is not None:
-            types[self.numeric] = pa.float64()
-        return read_block(data, dialect, self.head.width, types, decimal_comma)
+def parse_block(
+    text: Text, width: int, words: Sequence[int], numbers: Sequence[int], decimal_comma: bool
+) -> Any:
+    """A pyarrow table of these columns, named by their index, or None if some line is faulty."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    dialect, names = text.dialect, [str(column) for column in range(width)]
+    data = _single_spaced(text.data) if dialect.delimiter == " " else text.data
+    types = {names[column]: pa.dictionary(pa.int32(), pa.string()) for column in words}
+    types |= {names[column]: pa.float64() for column in numbers}
+    if dialect.quoted and dialect.delimiter != " " and b" " in data and b' "' in data:
+        return None  # pyarrow would keep the quotes of a cell that starts with a space
+    try:
+        return csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quoted and '"'),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=[],
+                decimal_point="," if decimal_comma else ".",
+                check_utf8=False,
+            ),
+        )
+    except ValueError:
+        return None
 
 
 def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> Iterator[bytes]:
@@ -157,17 +173,26 @@ def format_table(columns: Sequence[Column], numbers: Floats | None = None) -> It
     return parallel_map(lines, blocks(count, _LINES_PER_WRITE))
 
 
-def _tidy_line_count(data: bytes, dialect: Dialect) -> int:
-    """The number of lines if pyarrow will split each as `Dialect.split` does; otherwise 0."""
-    characters = np.frombuffer(data, np.uint8)
+def _short_line_count(text: Text) -> int:
+    """The number of lines, or 0 if one could hold too long an id or only empty cells."""
+    characters = np.frombuffer(text.data, np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
     if not len(ends) or np.diff(ends, prepend=0).max() > MAX_ID_BYTES:
         return 0
     firsts = characters[np.append(0, ends[:-1] + 1)]
-    if np.isin(firsts, list(f" \t\n{dialect.delimiter}".encode())).any():  # perhaps a blank line
-        return 0
-    has_padded_quotes = dialect.quoted and dialect.delimiter != " " and b' "' in data
-    return 0 if has_padded_quotes else len(ends)
+    blanks = list(f" \t{text.dialect.delimiter}".encode())
+    return 0 if text.dialect.delimiter != " " and np.isin(firsts, blanks).any() else len(ends)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """With one space between fields and none around them, since pyarrow splits at every one."""
+    data = data.replace(b"\t", b" ")
+    characters = np.frombuffer(data, np.uint8)
+    is_gap = characters <= ord(" ")
+    if not (is_gap[1:] & is_gap[:-1]).any():
+        return data
+    is_spare = (characters == ord(" ")) & np.roll(is_gap, -1)
+    return bytes(characters[~is_spare].data).replace(b"\n ", b"\n").lstrip(b" ")
 
 
 def _joined(chunks: list[Any]) -> Column:

@@ -1,38 +1,49 @@
-"""The top of a table of trials: its header, if it has one, and a sample of its rows."""
+"""Opening any text table: its header, if it has one, a sample of its rows, and its body.
+
+One rule finds the header of trials, labels, vectors and matrices alike; see `_as_header`. Up to
+five lines above a header are titles.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from io import BytesIO
+from itertools import chain
+from typing import BinaryIO
 
 from daadapt.errors import DaadaptError
-from daadapt.io.text.lines import Text, line_error
-from daadapt.io.text.words import headed, is_label, is_number
+from daadapt.io.limits import MAX_LINE_BYTES
+from daadapt.io.streams.scanner import Scanner
+from daadapt.io.text import words
+from daadapt.io.text.lines import Row, Text, line_error, read_text
 
-MAX_COLUMNS = 64
 SAMPLE_LINES = 100
+_LEAST_SAMPLE_LINES = 10  # of a wide table
+_SAMPLE_CELLS = 4000
 _MOST_TITLES = 5
+_JSON = re.compile(rb'\s*+\[?\s*+\{\s*+"')
 
 
 @dataclass(frozen=True)
 class Head:
-    """`sample` has the first rows, and as many again from further down, in case of sorting."""
+    """`sample` has the first rows below the header, and `first_line` is where they start."""
 
     name: str
     header: list[str]
     sample: list[list[str]]
     delimiter: str
-    header_text: bytes = b""
+    first_line: int
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return len(self.header or self.sample[0])
+        return len(self.header) or Counter(map(len, self.sample)).most_common(1)[0][0]
 
     @cached_property
     def cells(self) -> list[tuple[str, ...]]:
-        """The sample, by column."""
-        return list(zip(*self.sample, strict=True))
+        """The sample's whole rows, by column."""
+        return list(zip(*(row for row in self.sample if len(row) == self.width), strict=True))
 
     def title(self, column: int) -> str:
         """A column's heading, or else its number from 1."""
@@ -43,90 +54,146 @@ class Head:
             raise line_error(
                 self.name,
                 line,
-                f"{len(row)} fields, but the first line, "
-                f"`{' '.join(self.header or self.sample[0])[:200]}`, has {self.width}; mend the "
-                "line, or start it with `# ` if it is a title or remark",
+                f"{len(row)} fields, but {'the header has' if self.header else 'others have'} "
+                f"{self.width}; mend the line, or start it with `# ` if it is a title or remark",
             )
 
 
-def read_head(name: str, texts: Iterator[Text]) -> tuple[Head, Iterator[Text]]:
-    """The head, and all the blocks below any header."""
-    first = next(texts, None)
-    top = list(islice(first.rows(), SAMPLE_LINES)) if first else []
-    if not first or not top:
+def read_head(stream: BinaryIO, name: str) -> tuple[Head, Iterator[Text]]:
+    """The head, and the blocks of all the lines below any header."""
+    texts = read_text(stream, name)
+    top, seen = _first_rows(texts)
+    if not top:
         raise DaadaptError(f"{name} is empty; check the step that wrote it")
-    top = top[_title_count([row for _, row in top]) :]
-    first_line, rows = top[0][0], [row for _, row in top]
-    if not 2 <= len(rows[0]) <= MAX_COLUMNS:
-        raise line_error(
-            name,
-            first_line,
-            f"a trial has 2 to {MAX_COLUMNS} fields, not {len(rows[0])}; write `enrol test` and "
-            "then any label or score (`paste TRIALS SCORES |` gives bare scores their ids), and "
-            "start a title or remark with `# `",
-        )
-    head = Head(name, _header(rows[0], rows[1:]), rows, first.dialect.delimiter)
-    if head.header:
-        *_, header_text, body = first.data.split(b"\n", first_line - first.first_line + 1)
-        first, top = replace(first, data=body, first_line=first_line + 1), top[1:]
-        sample = [row for row in rows if row != rows[0]]
-        head = replace(head, sample=sample, header_text=header_text)
-    if not head.sample:
-        raise DaadaptError(f"{name} has a header but no trials; check the step that wrote it")
-    for line, row in top:
-        head.check_width(line, row)
-    if len(rows) > SAMPLE_LINES - _MOST_TITLES:
-        head.sample.extend(row for row in _spread_rows(first) if len(row) == head.width)
-    return head, chain([first], texts)
+    rows, delimiter = [row for _, row in top], seen[0].dialect.delimiter
+    at, header = _find_header(rows)
+    if not header:
+        return Head(name, [], rows, delimiter, top[0][0]), chain(seen, texts)
+    if not (sample := [row for row in rows[at:] if row != rows[at]]):
+        raise DaadaptError(f"{name} has a header but no rows; check the step that wrote it")
+    head = Head(name, header, sample, delimiter, top[at + 1][0])
+    return head, _below_header(chain(seen, texts), top[at][0])
 
 
-def _title_count(rows: list[list[str]]) -> int:
-    """How many lines of words stand above a header that names a score or a label."""
-    for count, row in enumerate(rows[:_MOST_TITLES]):
-        names_value = headed("score", row) or headed("label", row)
-        if names_value and len(row) == len(rows[-1]) and _header(row, rows[count + 1 :]):
-            return count
-        if any(is_number(field) or is_label(field) for field in row):
+def peek_head(scanner: Scanner) -> Head:
+    """The head of the table that starts here, without using any of it up."""
+    size = 1 << 16
+    while len(data := scanner.peek(size)) == size and size < MAX_LINE_BYTES:
+        if data.count(b"\n") > _LEAST_SAMPLE_LINES:
+            data = data.rpartition(b"\n")[0]
             break
-    return 0
+        size *= 4
+    return read_head(BytesIO(data), scanner.name)[0]
 
 
-def _header(first: list[str], below: list[list[str]]) -> list[str]:
-    """The first row if it names the columns, and otherwise nothing."""
-    below = [row for row in below if row != first]  # files joined by `cat` repeat a header
-    if below and len(below[0]) == len(first) + 1 and below[0][0].isdigit():
-        first = ["", *first]  # R writes no heading above its row numbers
-    columns = list(zip(*(row for row in below if len(row) == len(first)), strict=True))
-    if not columns:
-        is_bare_header = not below and headed("score", first) and not any(map(is_number, first))
-        return first if is_bare_header else []
-    unlike = [
-        _shape(word) not in map(_shape, cells) for word, cells in zip(first, columns, strict=True)
-    ]
-    named = [word for word in first if word]
-    if named == [str(number) for number in range(len(named))]:  # pandas' default headings
-        return first if sum(unlike) >= 2 else []
-    if any(map(is_number, first)):
+def _first_rows(texts: Iterator[Text]) -> tuple[list[Row], list[Text]]:
+    """A sample of the rows, and the blocks that it came from."""
+    rows: list[Row] = []
+    seen: list[Text] = []
+    cells = 0
+    for text in texts:
+        if not rows and _JSON.match(text.data):
+            raise DaadaptError(
+                f"{text.name} is JSON, but a table is needed. Name a command that prints the "
+                "columns; for the labels in a NeMo manifest, that is "
+                "\"jq -r '[.audio_filepath, .label] | @tsv' FILE |\""
+            )
+        for row in text.rows():
+            if not seen or seen[-1] is not text:
+                seen.append(text)
+            rows.append(row)
+            cells += len(row[1])
+            if len(rows) >= (SAMPLE_LINES if cells < _SAMPLE_CELLS else _LEAST_SAMPLE_LINES):
+                return rows, seen
+    return rows, seen
+
+
+def _below_header(texts: Iterator[Text], header_line: int) -> Iterator[Text]:
+    header = b""
+    for text in texts:
+        if text.first_line <= header_line:
+            *above, body = text.data.split(b"\n", header_line - text.first_line + 1)
+            text = replace(text, data=body, first_line=text.first_line + len(above))
+            header = above[-1] + b"\n"
+        if header in text.data:  # files joined by `cat` repeat their header
+            text = replace(text, data=re.sub(b"(?m)^" + re.escape(header), b"\n", text.data))
+        if text.data and not text.data.isspace():
+            yield text
+
+
+def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
+    """The header and its place among the rows. It is empty if there is none."""
+    found: tuple[int, list[str]] = 0, []
+    for at, row in enumerate(rows[: _MOST_TITLES + 1]):
+        below = [other for other in rows[at + 1 :] if other != row]
+        if found[1] and (not below or row == rows[found[0]]):
+            break
+        if header := _as_header(row, below):
+            found = at, header  # a title may pass for a header, so a later one wins
+        elif found[1] or _is_like(row, rows[-1]):
+            break
+    return found
+
+
+def _as_header(row: list[str], below: list[list[str]]) -> list[str]:
+    """The row if it names the columns, and otherwise nothing.
+
+    A header has no numbers, unless they count the columns as pandas' do. It has a known heading,
+    such as `score`, above a column of values. Or else it looks unlike the ids below it, and has
+    either two known headings or a word above every column of values.
+    """
+    if not below:
+        is_bare = all(words.is_heading(cell) and not words.is_label(cell) for cell in row)
+        return row if is_bare and not re.search(r"\d", "".join(row)) else []
+    if not any(below[0][len(row) :]):  # rows may end in a delimiter that the header lacks
+        row = row + below[0][len(row) :]
+    elif len(below[0]) == len(row) + 1 and (below[0][0].isdigit() or _are_numbers(below[0][1:])):
+        row = ["", *row]  # R writes no heading above its row names
+
+    def column(at: int) -> list[str]:
+        return [other[at] for other in below if at < len(other)]
+
+    def is_unlike(at: int) -> bool:
+        return words.shape(row[at]) not in map(words.shape, column(at))
+
+    if counted := [at for at, cell in enumerate(row) if words.is_number(cell)]:
+        first = int(row[counted[0]] == "1")
+        counts = all(row[at] == str(number) for number, at in enumerate(counted, first))
+        others = (cell for cell in row if cell and not cell.isdigit())
+        is_plain = counts and (len(counted) >= 8 or all(map(words.is_heading, others)))
+        return row if is_plain and sum(map(is_unlike, counted[:8])) >= 2 else []
+
+    whole_rows = [other for other in below[:3] if len(other) == len(row)]
+    values = {at: cell for other in whole_rows for at, cell in enumerate(other) if _is_value(cell)}
+    headed = {at for at, value in values.items() if _may_head(row[at], at, value)}
+    if any(words.headed(role, row, headed) for role in ("score", "label", "number")):
+        return row
+    ids = (at for at in range(len(row)) if at not in values and row[at])
+    if not all(is_unlike(at) and not re.search(r"\d\d|/", row[at]) for at in ids):
         return []
-    # A word above numbers or labels is a heading, or else a fault in the first trial.
-    values = [i for i, cells in enumerate(columns) if is_number(cells[0]) or is_label(cells[0])]
-    above = [i for i in values if is_number(columns[i][0]) or not is_label(first[i])]
-    if headed("score", first, above) or headed("label", first, above):
-        return first
-    names_ids = headed("enrol", first) and headed("test", first)
-    ids_differ = all(differs for i, differs in enumerate(unlike) if i not in values)
-    return first if ids_differ and (names_ids or (values and above == values)) else []
+    # In two columns, `alice john` above `bob 3` is a label like the others.
+    if values and len(headed) == len(values) and (sum(map(bool, row[1:])) > 1 or len(values) == 2):
+        return row
+    return row if sum(map(words.is_heading, row)) >= min(2, len(row)) else []
 
 
-def _shape(field: str) -> str:
-    return re.sub(r"\d+", "0", field)
+def _may_head(cell: str, column: int, value: str) -> bool:
+    """A missing value or a label, above others, is a fault in the first row and no heading."""
+    if not cell:
+        return column == 0
+    return not words.is_missing(cell) and (words.is_number(value) or not words.is_label(cell))
 
 
-def _spread_rows(text: Text) -> Iterator[list[str]]:
-    for place in range(0, len(text.data), len(text.data) // SAMPLE_LINES + 1):
-        start = text.data.rfind(b"\n", 0, place) + 1
-        line = replace(text, data=text.data[start : text.data.find(b"\n", start)])
-        try:
-            yield from (row for _, row in line.rows())
-        except DaadaptError:
-            continue  # the whole reading gives the line's number
+def _is_like(row: list[str], data: list[str]) -> bool:
+    """Whether a row could be data too, and so must not be dropped as a title."""
+    cells, others = (list(filter(None, one)) for one in (row, data))
+    has_values = len(cells) == len(others) and any(map(_is_value, cells))
+    return has_values or words.shape(cells[0]) == words.shape(others[0])
+
+
+def _is_value(cell: str) -> bool:
+    return words.is_number(cell) or words.is_label(cell)
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return len(cells) > 2 and all(map(words.is_number, cells))

@@ -1,4 +1,4 @@
-"""Any text table as numbered lines of fields, in plain Python.
+"""Any text table as numbered lines of fields, in plain Python. `heads` finds its header.
 
 Fields are separated by white space, or by a spreadsheet's commas, semicolons or tabs. Blank lines,
 and lines whose first field is a lone `#`, are skipped.
@@ -6,24 +6,29 @@ and lines whose first field is a lone `#`, are skipped.
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import islice
+from itertools import chain, dropwhile, islice
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
 from daadapt.errors import DaadaptError
 from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES, MAX_REPEATED_BYTES
+from daadapt.io.streams.files import Name, open_output
+from daadapt.io.streams.specifiers import table_target
 
 Row: TypeAlias = tuple[int, list[str]]  # a line's number and its fields
 
 BLOCK_BYTES = 8 << 20
 _SAMPLE_LINES = 20
-_OPENING_BYTES = 1 << 14  # a block in which these come again goes in circles
+_OPENING_BYTES = 1 << 14  # a block that holds its opening bytes twice is repeating itself
 _REMARK = re.compile(rb"^[ \t]*#(?:[ \t#].*)?$", re.MULTILINE)
-_CSV_LINE = re.compile(rb"[^\s,;]*+ *+([,;])(?: *+[^\s,;]*+ *+[,;])*+ *+[^\s,;]*+\s*")
+_CSV_LINE = re.compile(rb"(?: *+[^\s,;]*+ *+[,;])++ *+[^\s,;]*+\s*")
+_FORMULA = re.compile("'*[-=+@]")
+_MARKED_FORMULA = re.compile(rb"""(?m)((?:^|[,;\t])"?)'(?='*[-=+@])""")
+_SPREADSHEET_NAME = re.compile(r"(?i)\.[ct]sv(\.gz)?$")
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Dialect:
             if not self.quoted:
                 return line.split()
             delimiter, line = " ", " ".join(line.split())
-        if self.quoted:
+        if self.quoted and '"' in line:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         else:
             cells = line.split(delimiter)
@@ -79,7 +84,7 @@ def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     """The stream in blocks of whole lines, which end in a newline alone."""
     texts = _checked_blocks(stream, name)
     yield from islice(texts, 1)
-    # Blocks that go in circles are held back, since parsing them takes far longer than reading.
+    # Repeating blocks are held back, so that an endless input is refused before it is parsed.
     held: list[Text] = []
     for text in texts:
         held.append(text)
@@ -93,6 +98,21 @@ def read_text(stream: BinaryIO, name: str) -> Iterator[Text]:
     yield from held
 
 
+def write_table(specifier: Name, line_blocks: Iterable[bytes]) -> None:
+    """In a .csv or .tsv file, an id that would be a formula is marked as text."""
+    name = table_target(specifier).name
+    if _SPREADSHEET_NAME.search(name):
+        lines = chain.from_iterable(map(BytesIO, line_blocks))
+        line_blocks = (marked_as_text(line.decode()).encode() for line in lines)
+    with open_output(name) as file:
+        file.writelines(line_blocks)
+
+
+def marked_as_text(cell: str) -> str:
+    """With the apostrophe that keeps a spreadsheet from running it. Reading takes that off."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
 def _checked_blocks(stream: BinaryIO, name: str) -> Iterator[Text]:
     line, filler_bytes, dialect = 1, 0, None
     while data := stream.read(BLOCK_BYTES):
@@ -101,7 +121,7 @@ def _checked_blocks(stream: BinaryIO, name: str) -> Iterator[Text]:
         data = _plain(data, name)
         characters = np.frombuffer(data, np.uint8)
         line_count = int(np.count_nonzero(characters == ord("\n")))
-        tab_count = np.count_nonzero(characters == ord("\t"))
+        tab_count = np.count_nonzero(characters == ord("\t")) if b"\t" in data else 0
         if np.count_nonzero(characters < ord(" ")) > line_count + tab_count:
             raise _not_text(name)
         if last_line_bytes > MAX_LINE_BYTES:
@@ -117,6 +137,8 @@ def _checked_blocks(stream: BinaryIO, name: str) -> Iterator[Text]:
             raise line_error(name, line, f"over {MAX_LINE_BYTES >> 20} MB of blank or equal lines")
         if not is_blank:
             dialect = dialect or _dialect(data)
+            if b"'" in data and (dialect.delimiter != " " or _SPREADSHEET_NAME.search(name)):
+                data = _MARKED_FORMULA.sub(rb"\1", data)
             yield Text(name, data, line, dialect)
         line += line_count
 
@@ -130,16 +152,19 @@ def line_error(name: str, line: int, problem: str) -> DaadaptError:
 
 
 def _dialect(data: bytes) -> Dialect:
-    """The first lines show a spreadsheet's habits; further on, an id may hold the same marks."""
+    """By the first lines, of which a few may be titles."""
     lines = list(islice(filter(bytes.strip, BytesIO(data)), _SAMPLE_LINES))
-    quoted = any(line.count(b'"') > 1 for line in lines[:2])
+    quoted = sum(line.count(b'"') > 1 for line in lines) > len(lines) // 2 or lines[0][:1] == b'"'
     lines = [re.sub(rb'"[^"]*"', b"cell", line) for line in lines]
-    # The second line decides if the headings have spaces.
-    for match in map(_CSV_LINE.fullmatch, lines[:2]):
-        if match and match[1] in lines[0]:
-            return Dialect(match[1].decode(), quoted)
+    # Ids and decimals may hold commas too, so some line must have nothing else between its fields.
+    for delimiter in (b";", b","):
+        marked = [line for line in lines if delimiter in line]
+        if 2 * len(marked) > len(lines) and any(map(_CSV_LINE.fullmatch, marked)):
+            return Dialect(delimiter.decode(), quoted=True)
+    lines = list(dropwhile(lambda line: b"\t" not in line, lines)) or lines
     width = lines[0].count(b"\t") + 1
     if width > 2 and all(line.count(b"\t") + 1 == width for line in lines):
+        # Equal counts of words that differ from the width show tabs that only line columns up.
         word_counts = {len(line.split()) for line in lines}
         if len(word_counts) > 1 or word_counts == {width}:
             return Dialect("\t", quoted, width)

@@ -1,28 +1,15 @@
 """Tables that pair an id with others or with a value, such as utt2spk, spk2utt and utt2dur."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from daadapt.arrays import Ints
 from daadapt.errors import DaadaptError
+from daadapt.io.text.heads import Head
 from daadapt.io.text.lines import Row, line_error
-from daadapt.io.text.words import plain_heading
-
-# Headings, from the surest down, in lower case without punctuation.
-_UTTERANCE_HEADINGS = [
-    r"(utt(erance)?|seg(ment)?)s?(ids?)?",
-    r"ids?|key",
-    r"(file(name)?|path|wav|audio)(id)?",
-]
-SPEAKER_HEADINGS = [r"(spk|speaker|subject|model|cluster|label|client|reco(rding)?)s?(id)?"]
-GROUP_HEADINGS = [
-    r"(group|domain|condition|channel|session|uniq|lang(uage)?|gender|sex|value)(id)?",
-    *SPEAKER_HEADINGS,
-]
-NUMBER_HEADINGS = [r"count|num\w+|dur(ation)?s?|length|seconds|snr|prob(ability)?|confidence|value"]
+from daadapt.io.text.words import headed
 
 
 @dataclass(frozen=True)
@@ -84,49 +71,37 @@ class Pairs:
         return speaker_of
 
 
-def pairs_of(rows: Iterable[Row], name: str, headings: list[str]) -> Pairs:
+def pairs_of(head: Head, rows: Iterable[Row], roles: Sequence[str]) -> Pairs:
+    """Under a header, the ids are paired with the column that has the first of these roles."""
     heads: list[str] = []
     tails: list[str] = []
     lines: list[int] = []
-    header: list[str] = []
-    named: list[int] = []
+    named = _named_columns(head, roles)
+    is_wide = bool(named) and len(head.header) > 2
     for line, row in rows:
-        if not header:
-            header, named = row, _named_columns(row, headings)
-        if named and row == header:
-            continue
-        if named and not heads and len(row) == len(header) + 1 and row[0] == "1":
-            header, named = ["", *header], [column + 1 for column in named]  # R's row numbers
-        if named and len(header) > 2:
-            if len(row) != len(header):
-                raise line_error(name, line, f"give the {len(header)} fields of the header")
+        if is_wide:
+            head.check_width(line, row)
             row = [row[column] for column in sorted(named)]
         fields = [field for field in row if field]
         if len(fields) < 2:
             raise line_error(
-                name, line, "only one field; give the id a value, or start a title with `# `"
+                head.name, line, "only one field; give the id a value, or start a title with `# `"
             )
         heads += fields[:1] * (len(fields) - 1)
         tails += fields[1:]
         lines += [line] * (len(fields) - 1)
-    if not heads:
-        raise DaadaptError(f"{name} is empty; check the step that wrote it")
-    return Pairs(name, heads, tails, np.array(lines), named[0] < named[1] if named else None)
+    return Pairs(head.name, heads, tails, np.array(lines), named[0] < named[1] if named else None)
 
 
-def _named_columns(row: list[str], headings: list[str]) -> list[int]:
-    """If the row is a header, the columns of the ids and of what is said about them."""
-    words = [plain_heading(word) for word in row]
-
-    def matching(patterns: list[str]) -> list[int]:
-        return [
-            i for pattern in patterns for i, word in enumerate(words) if re.fullmatch(pattern, word)
-        ]
-
-    for ids in matching(_UTTERANCE_HEADINGS + SPEAKER_HEADINGS):
-        for values in matching(
-            headings + GROUP_HEADINGS + NUMBER_HEADINGS if len(row) == 2 else headings
-        ):
-            if ids != values:
-                return [ids, values]
+def _named_columns(head: Head, roles: Sequence[str]) -> list[int]:
+    """The columns of the ids and of what is said about them, if the header shows them."""
+    for ids in (*headed("utterance", head.header), *headed("speaker", head.header)):
+        for role in roles:
+            if values := headed(role, head.header, set(range(head.width)) - {ids}):
+                return [ids, values[0]]
+    if sum(map(bool, head.header)) > 2:
+        raise DaadaptError(
+            f"{head.name}: cannot tell which two of the columns `{' '.join(head.header)[:200]}` "
+            f"to read; head them `utterance` and `{'value' if roles[0] == 'number' else roles[0]}`"
+        )
     return []

@@ -100,6 +100,8 @@ def _has_bare_scores(
 def held_value(head: Head) -> str | None:
     """The role "score" for a score list, with labels or not, "label" for a key, or else None."""
     contents = [_content(cells) for cells in head.cells]
+    if len(contents) < 2:
+        return None
     for role, kinds in [
         ("score", [_Content.NUMBERS]),
         ("label", list(_LABEL_RANKS)),

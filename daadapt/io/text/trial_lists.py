@@ -4,22 +4,24 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import SupportsIndex
+from itertools import chain, islice
+from typing import BinaryIO, SupportsIndex
 
 import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import Name
-from daadapt.io.streams.specifiers import create_table, open_table
+from daadapt.io.streams.specifiers import open_table
 from daadapt.io.text.columns import Column, Table, TableReader, format_table
-from daadapt.io.text.heads import read_head
-from daadapt.io.text.lines import read_text
+from daadapt.io.text.heads import SAMPLE_LINES, Head, read_head
+from daadapt.io.text.lines import Text, line_error, write_table
 from daadapt.io.text.roles import Naming, find_layout, held_value
 from daadapt.io.text.words import SPOOF, is_label, label_value
 
 log = logging.getLogger(__name__)
 
+MAX_COLUMNS = 64
 # A trial scored twice, in two blocks of a float32 product, differs by about this much.
 _SAME_SCORE = 1e-4
 
@@ -66,7 +68,7 @@ class Trials:
 def list_value(name: Name) -> str | None:
     """Whether a table's top shows a "score" or a "label" for each trial. It loads no pyarrow."""
     with suppress(DaadaptError), open_table(name) as stream:
-        return held_value(read_head(str(name), read_text(stream, str(name)))[0])
+        return held_value(_read_trial_head(stream, str(name))[0])
     return None
 
 
@@ -100,13 +102,11 @@ def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None)
     columns = _id_columns(trials)
     if is_target is not None:
         columns.append(Column(["nontarget", "target"], is_target.astype(np.int8)))
-    with create_table(name) as stream:
-        stream.writelines(format_table(columns))
+    write_table(name, format_table(columns))
 
 
 def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
-    with create_table(name) as stream:
-        stream.writelines(score_lines(trials, scores))
+    write_table(name, score_lines(trials, scores))
 
 
 def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
@@ -125,7 +125,7 @@ def _read(
 ) -> tuple[Table, dict[str, int]]:
     """The columns that `wanted` calls for, and the column of each role."""
     with open_table(name) as stream:
-        head, texts = read_head(str(name), read_text(stream, str(name)))
+        head, texts = _read_trial_head(stream, str(name))
         layout = find_layout(head, wanted, naming or {})
         roles = layout.roles
         words = {roles[role] for role in ("enrol", "test", "side") if role in roles}
@@ -133,6 +133,35 @@ def _read(
             words |= {roles["label"], *layout.conditions}
         numeric = roles["score"] if "score" in wanted else None
         return TableReader(head, sorted(words), numeric, layout.decimal_comma).read(texts), roles
+
+
+def _read_trial_head(stream: BinaryIO, name: str) -> tuple[Head, Iterator[Text]]:
+    """With a sample from further down too, since a key may be sorted by its labels."""
+    head, texts = read_head(stream, name)
+    if not 2 <= head.width <= MAX_COLUMNS:
+        raise line_error(
+            name,
+            head.first_line,
+            f"a trial has 2 to {MAX_COLUMNS} fields, not {head.width}; write `enrol test` and then "
+            "any label or score, and start a title with `# `. Bare scores get their ids from "
+            "`paste TRIALS SCORES |`. Lists of target and non-target scores become one file, to "
+            "give as both scores and key, with `awk '{print $1, FILENAME == ARGV[1]}' TARGETS "
+            "NONTARGETS`",
+        )
+    first = next(texts)
+    for line, row in islice(first.rows(), SAMPLE_LINES):
+        head.check_width(line, row)
+    if first.data.count(b"\n", 0, 1 << 17) > len(head.sample):
+        head = replace(head, sample=[*head.sample, *_spread_rows(first)])
+    return head, chain([first], texts)
+
+
+def _spread_rows(text: Text) -> Iterator[list[str]]:
+    for place in range(0, len(text.data), len(text.data) // SAMPLE_LINES + 1):
+        start = text.data.rfind(b"\n", 0, place) + 1
+        line = replace(text, data=text.data[start : text.data.find(b"\n", start)])
+        with suppress(DaadaptError):  # which the whole reading raises with the line's number
+            yield from (row for _, row in line.rows())
 
 
 def _labelled(table: Table, roles: dict[str, int]) -> tuple[Trials, Floats, Bools]:

@@ -1,4 +1,4 @@
-"""The words that keys and score lists use as labels and as headings, and their numbers."""
+"""The words that tables use as labels and as headings, and their numbers."""
 
 import math
 import re
@@ -38,6 +38,15 @@ _HEADINGS = {
     "score": [r"llrs?|scores?|sc", r".*(llr|score|similarity).*"],
     "index": [r"|unnamed0|index|idx|(row|trial)?(id|no|number)?"],
     "measure": [r".*(dur(ation)?|len(gth)?|snr|secs?|seconds|time|threshold)\d?"],
+    "utterance": [
+        r"(utt(erance)?|seg(ment)?)s?(ids?)?",
+        r"ids?|keys?",
+        r"(file(name|path)?|path|wav|audio)s?(id)?",
+        r"segset|names?",
+    ],
+    "speaker": [r"(spk|speaker|subject|model|cluster|label|client|reco(rding)?)s?(id)?"],
+    "group": [r"(group|domain|condition|channel|session|uniq|lang(uage)?|gender|sex|value)(id)?"],
+    "number": [r"count|num\w+|dur(ation)?s?|length|seconds|snr|prob(ability)?|confidence|value"],
 }
 
 
@@ -75,11 +84,32 @@ def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-def headed(role: str, header: Sequence[str], among: Sequence[int] | None = None) -> list[int]:
+def is_missing(field: str) -> bool:
+    return field.upper() in ("", "NA", "N/A", "NULL", "NONE")
+
+
+def shape(field: str) -> str:
+    """What ids or numbered headings of one series have in common."""
+    return re.sub(r"\d+", "0", field)
+
+
+def is_heading(field: str) -> bool:
+    """Whether this is a known heading, of any role."""
+    return bool(field) and any(headed(role, [field]) for role in _HEADINGS)
+
+
+def headed(role: str, header: Sequence[str], among: Collection[int] | None = None) -> list[int]:
     """The columns whose headings best name a role."""
-    words = dict(enumerate(map(plain_heading, header)))
+    columns = range(len(header)) if among is None else sorted(among)
+    words = {column: plain_heading(header[column]) for column in columns if header}
     for pattern in _HEADINGS[role]:
-        found = [column for column, word in words.items() if re.fullmatch(pattern, word)]
-        if found := [column for column in found if among is None or column in among]:
+        matches = re.compile(pattern).fullmatch
+        if found := [column for column, word in words.items() if matches(word)]:
             return found
     return []
+
+
+def id_column(header: Sequence[str]) -> int | None:
+    """Which of the columns, or arrays, beside some vectors is named as their ids."""
+    found = [at for at, heading in enumerate(header) if heading.lower() in ("id", "ids")]
+    return next(iter(found or headed("utterance", header)), None)

@@ -1,9 +1,11 @@
-"""What every set of vectors must satisfy, whatever file it comes from."""
+"""Runs of vectors, as every reader gives them: checking them, and keeping them for later."""
 
 import logging
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,38 +13,67 @@ from numpy.typing import DTypeLike
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
 from daadapt.inputs import unusable_row
+from daadapt.io.ids import check_distinct
 from daadapt.io.kaldi.archives import Run
-from daadapt.io.limits import MAX_ID_BYTES
+from daadapt.io.streams.files import using_temporary_folder
 
 log = logging.getLogger(__name__)
 
+BYTES_KEPT_IN_MEMORY = 1 << 30
 _MOST_NAMED = 20
-# What people call the column or array of ids, the surest first.
-_ID_NAMES = "id uttid utt utteranceid utterance key segmentid segment segset filename file"
-_ID_NAMES += " filepath path wav name"
-_NOT_IN_IDS = re.compile("[\0- \ud800-\udfff]")  # surrogates stand for bytes that are not UTF-8
 
 
-def find_ids(headings: Sequence[str]) -> int | None:
-    """Which of these columns or arrays holds ids, going by its name."""
-    plain = [re.sub("[-_ ]", "", heading.lower()).removesuffix("s") for heading in headings]
-    return next((plain.index(name) for name in _ID_NAMES.split() if name in plain), None)
+class Spool:
+    """A list of runs whose values overflow into a temporary file."""
 
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.dtype: np.dtype[Any] = np.dtype(np.float32)
+        self.shape = 0, 0
+        # Each run's ids, and its rows or else their precision and their offset in the file.
+        self._runs: list[tuple[list[str], Floats | tuple[np.dtype[Any], int]]] = []
+        self._file: BinaryIO | None = None
 
-def as_ids(names: list[str], source: object) -> list[str]:
-    """File names or cells as ids. White space inside one becomes `_`, as it does in a table."""
-    joined = "".join(names)
-    if not joined.isascii() or (np.frombuffer(joined.encode(), np.uint8) <= ord(" ")).any():
-        names = ["_".join(name.split()) for name in names]
-    elif all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
-        return names
-    for name in names:
-        if not name or _NOT_IN_IDS.search(name) or len(name.encode()) > MAX_ID_BYTES:
-            raise DaadaptError(
-                f"{source}: the id {name[:60]!r} is not 1 to {MAX_ID_BYTES} bytes of UTF-8 text; "
-                "rename it"
-            )
-    return names
+    @staticmethod
+    @contextmanager
+    def of(runs: Iterable[Run]) -> Iterator["Spool"]:
+        """For a format whose header needs the number of rows."""
+        with closing(Spool()) as spool:
+            for ids, rows in runs:
+                spool.append(ids, rows)
+            yield spool
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __iter__(self) -> Iterator[Run]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> Run:
+        ids, rows = self._runs[index]
+        if isinstance(rows, np.ndarray):
+            return ids, rows
+        assert self._file
+        dtype, offset = rows
+        self._file.seek(offset)
+        return ids, np.fromfile(self._file, dtype, len(ids) * self.shape[1]).reshape(len(ids), -1)
+
+    def append(self, ids: list[str], rows: Floats) -> None:
+        self.ids += ids
+        self.shape, self.dtype = (len(self.ids), rows.shape[1]), np.result_type(self.dtype, rows)
+        if len(self.ids) * rows.shape[1] * self.dtype.itemsize <= BYTES_KEPT_IN_MEMORY:
+            self._runs.append((ids, rows))
+            return
+        with using_temporary_folder():
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  (see close)
+            self._runs.append((ids, (rows.dtype, self._file.seek(0, os.SEEK_END))))
+            self._file.write(np.ascontiguousarray(rows).data)
+            self._file.flush()
+
+    def close(self) -> None:
+        self._runs.clear()
+        if self._file:
+            self._file.close()
 
 
 def as_floats(values: Any, least: DTypeLike = np.float32) -> Floats:
@@ -111,14 +142,6 @@ def _usable(ids: list[str], rows: Floats, source: object, faults: list[str]) -> 
         else:
             kept.append(index)
     return [ids[index] for index in kept], rows[kept]
-
-
-def check_distinct(ids: Iterable[str], source: object) -> None:
-    seen = set()
-    for name in ids:
-        if name in seen:
-            raise DaadaptError(f"{source}: duplicate id {name!r}; give each entry its own id")
-        seen.add(name)
 
 
 def _refuse_repeat(ids_by_source: list[tuple[object, list[str]]]) -> None:
