@@ -11,6 +11,12 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 ROWS_PER_BLOCK = 1024  # a block of vectors and its temporaries stay in the cache
+MOST_VECTORS_IN_FLOAT64 = 1500  # up to here, the extra digits cost no noticeable time
+
+
+def working_dtype(num_vectors: int) -> type[np.floating[Any]]:
+    """The precision in which every clusterer computes."""
+    return np.float64 if num_vectors <= MOST_VECTORS_IN_FLOAT64 else np.float32
 
 
 def blocks(length: int, size: int) -> Iterator[slice]:

@@ -3,7 +3,7 @@
 import click
 
 from daadapt.cli.main import main
-from daadapt.cli.verb import Verb
+from daadapt.cli.verb import Verb, help_row
 
 SHARED = ("--columns", "--allow-scp-commands", "--config", "--verbose", "--print-args", "--help")
 
@@ -14,6 +14,7 @@ def section(title: str, text: str) -> str:
 
 root = click.Context(main, info_name="daadapt", terminal_width=100)
 print("# Commands\n\nEach verb's `--help`, less the [shared options](#shared-options).")
+print("An option that shows no value is a switch; it also takes `=true` and `=false`.")
 shared: dict[str, tuple[str, str]] = {}
 for name in main.list_commands(root):
     verb = main.get_command(root, name)
@@ -23,7 +24,7 @@ for name in main.list_commands(root):
     verb.format_usage(context, page)
     verb.format_help_text(context, page)
     for heading, options in verb.options_by_heading(context).items():
-        records = {one.opts[0]: row for one in options if (row := one.get_help_record(context))}
+        records = {one.opts[0]: row for one in options if (row := help_row(one, context))}
         shared |= {flag: records.pop(flag) for flag in SHARED if flag in records}
         if records:
             with page.section(heading):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from daadapt.cluster.settings import AHC_RULES, IB_RULES, Similarity
 from daadapt.options import Given, check_choice, check_number, check_whole
 
 STOP_OPTIONS = ("num_clusters", "threshold", "stop")
@@ -27,8 +28,8 @@ UNSUITED = {
 CHOICES: dict[str, Collection[str]] = {
     "method": OPTIONS_OF_METHOD,
     "clusterer": UNSUITED,
-    "similarity": ("plda", "cosine", "plda-vector"),
-    "stop": ("auto", "silhouette", "calibration", "likelihood", "nmi"),
+    "similarity": [*map(str, Similarity)],
+    "stop": [*dict.fromkeys(AHC_RULES + IB_RULES)],
 }
 LEAST_WHOLE = {"seed": 0, "num_clusters": 1, "rounds": 1}
 _ANY = float("inf")

@@ -13,7 +13,8 @@ import numpy as np
 from daadapt.arrays import Bools, Floats, blocks
 from daadapt.backend.affine import Calibration
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import bayes_threshold, softplus
+from daadapt.evaluation.detection import softplus
+from daadapt.evaluation.settings import bayes_threshold
 from daadapt.threads import parallel_map
 
 log = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ def _fit(
             f"targets score {high[0]:.4g} on average and non-targets {low[0]:.4g}; check the "
             "labels, and that a higher score means more alike"
         )
-    # One score's unit is the gap between the classes. Among several, some may have no gap.
+    # One score is scaled by the gap between the class means. Among several, a gap may be 0.
     centre = (high + low) / 2
     unit = high - low if len(centre) == 1 else np.abs(high - low) + below.std(axis=1)
     unit[unit <= 1e-9 * np.abs(centre)] = np.inf  # a constant feature gets no weight
@@ -108,7 +109,7 @@ def _fit(
         loss = _CrossEntropy(targets, nontargets, prior, doubt, centre, unit)
         line = np.append(np.zeros(len(centre)), -bayes_threshold(prior))
         if len(nontargets.counts) > Newton.rough_trials * 4:
-            # Most steps are taken on a sample, which may have no overlap of its own.
+            # Most steps are taken on a sample, with soft labels in case its classes do not overlap.
             sample = replace(loss, targets=targets.thinned(), nontargets=nontargets.thinned())
             line = _minimum(replace(sample, doubt=1 / Newton.rough_trials), line)
         line = _minimum(loss, line)
@@ -176,7 +177,7 @@ def _minimum(function: Callable[[Floats], _Derivatives], point: Floats) -> Float
         gain = reach * step @ here.gradient
         if gain <= Newton.least_gain * here.loss or here.loss < Newton.negligible_loss:
             break
-        # Newton's step, cut short: far off, the loss is too flat to show the way back.
+        # The step is limited, since after an overshoot the loss is too flat to recover from.
         longest = reach * max(Newton.shortest_reach, np.abs(point).max())
         step *= min(1, longest / np.abs(step).max())
         there = function(point - step)

@@ -18,7 +18,7 @@ from daadapt.arrays import Floats
 from daadapt.backend.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import bayes_threshold
+from daadapt.evaluation.settings import bayes_threshold
 
 
 class Mixture:
@@ -35,7 +35,7 @@ class Mixture:
     most_target_share = 0.25
     clear_separation = 4.5  # components this far apart may have any shares
     most_misfit = 0.1  # as a share of what the second Gaussian gains
-    # Rare targets gain little, so even a slight misfit of the non-targets is large beside that.
+    # With rare targets the second Gaussian gains little, so any misfit is large relative to it.
     rare_share = 0.01
     rare_separation = 3.5
     most_misfit_if_rare = 0.6
@@ -131,7 +131,7 @@ def fit_tied_gaussians(histogram: Histogram) -> MixtureFit:
 
 
 def require_speakers(fit: MixtureFit, scores: int, utterances: int) -> None:
-    """Refuses a fit whose upper Gaussian is likely something other than a speaker's utterances."""
+    """Refuses a fit whose upper Gaussian probably holds copies, genders or channels."""
     speaker_size = 1 + 2 * fit.target_share * scores / utterances
     if utterances / speaker_size < Mixture.fewest_speakers:
         cause = "that would be a few groups, such as genders, and not speakers"

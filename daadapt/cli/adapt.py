@@ -15,7 +15,7 @@ from daadapt.adapt.options import (
 )
 from daadapt.cli.cluster_options import num_clusters_option
 from daadapt.cli.options import Number
-from daadapt.cli.verb import PAPERS, SOURCE, Verb, allow_commands_option, given, reject
+from daadapt.cli.verb import KALDI, PAPERS, SOURCE, Verb, allow_commands_option, given, reject
 
 if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
@@ -30,7 +30,7 @@ def _choice(name: str) -> click.Choice[str]:
 
 SECTIONS = {
     PAPERS: ("alpha", *CLUSTERING_OPTIONS),
-    "Options for Kaldi's recipes": ("write_calibration", "binary", *OPTIONS_OF_METHOD["aplda"]),
+    KALDI: ("write_calibration", "binary", *OPTIONS_OF_METHOD["aplda"]),
 }
 
 

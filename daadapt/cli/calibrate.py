@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.command("calibrate", cls=Verb)
+SECTIONS = {"Options for durations": ("durations", "max_duration")}
+
+
+@click.command("calibrate", cls=Verb, sections=SECTIONS)
 @click.argument("sources", metavar="SCORES...", type=SOURCE, nargs=-1, required=True)
 @click.argument("calibration")
 @click.option("--key", metavar="KEY", help="Learn from these labelled trials.")
@@ -54,7 +57,6 @@ log = logging.getLogger(__name__)
 @click.option(
     "--prior",
     "--p-target",
-    "prior",
     type=Number(1e-9, 1, max_open=True),
     default=PRIOR,
     help="The targets' weight in logistic regression. 0.5 minimises Cllr; a small prior favours "

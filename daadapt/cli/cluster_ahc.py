@@ -9,7 +9,7 @@ import click
 
 from daadapt.cli import cluster_options as shared
 from daadapt.cli.options import Number
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given_options
+from daadapt.cli.verb import KALDI, PAPERS, SOURCE, Verb, allow_commands_option, given_options
 from daadapt.cluster.settings import (
     AHC_RULES,
     DEFAULT_RULE,
@@ -31,12 +31,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SECTIONS = {
-    "Options for Kaldi's diarization recipes": (
+    KALDI: (
         "reco2num_spk",
         "read_costs",
         "max_spk_fraction",
         "first_pass_max_utterances",
     ),
+    PAPERS: ("similarity",),
     "Options for a search split over jobs": ("scan_dir", "num_jobs", "job"),
 }
 

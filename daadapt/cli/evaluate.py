@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ERROR_COST = Number(1e-9, 1e9)
+_ERROR_COST = Number(1e-9, 10**9)
 
 
 def _image_name(name: str) -> str:
@@ -39,7 +39,7 @@ def _image_name(name: str) -> str:
 
 
 SECTIONS = {
-    "Options for detection costs": ("p_target", "c_miss", "c_fa", "cost", "equalise"),
+    "Options for detection costs": ("prior", "c_miss", "c_fa", "cost", "equalise"),
     "Options for confidence intervals": ("bootstrap", "utt2spk", "confidence", "seed"),
     "Options for conditions and plots": ("by", "by_enrol", "by_test", "det_plot", "bayes_plot"),
 }
@@ -59,8 +59,8 @@ SECTIONS = {
 )
 @click.option("--clusters", type=bool, default=False, help="Compare two files of labels.")
 @click.option(
-    "--p-target",
     "--prior",
+    "--p-target",
     type=Number(1e-12, 1, max_open=True),
     multiple=True,
     help="A target prior for the DCFs, besides 0.01 and 0.001. May be repeated.",
@@ -237,7 +237,7 @@ def _evaluate_scores(
     primaries = chosen_primaries(options["cost"])
     equalised = [name.strip() for names in options["equalise"] for name in names.split(",")]
     evaluation = Evaluation(
-        chosen_costs(options["p_target"], options["c_miss"], options["c_fa"], options["cost"]),
+        chosen_costs(options["prior"], options["c_miss"], options["c_fa"], options["cost"]),
         options["confidence"],
         primaries,
         (*STANDARD_FA_RATES, *options["fa_rate"]),

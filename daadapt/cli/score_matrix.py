@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from daadapt.cli.table_options import columns_option
-from daadapt.cli.verb import SOURCE, Verb, allow_commands_option, given, reject
+from daadapt.cli.verb import KALDI, SOURCE, Verb, allow_commands_option, given, reject
 from daadapt.options import check_rescaling
 
 if TYPE_CHECKING:
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from daadapt.io.streams.specifiers import Source
 
 
-@click.command("score-matrix", cls=Verb)
+KALDI_OPTIONS = ("num_utts", "target_energy", "normalize_length", "simple_length_normalization")
+
+
+@click.command("score-matrix", cls=Verb, sections={KALDI: KALDI_OPTIONS})
 @click.argument("model")
 @click.argument("enrol", type=SOURCE)
 @click.argument("test", type=SOURCE)

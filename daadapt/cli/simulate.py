@@ -5,14 +5,25 @@ import logging
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import Verb
+from daadapt.cli.verb import PAPERS, Verb
 
 log = logging.getLogger(__name__)
 
 VECTOR_COUNT = click.IntRange(8, 50_000_000)
 
 
-@click.command("simulate", cls=Verb)
+SECTIONS = {
+    "Options for exact sizes, whatever the scale": (
+        "out_domain_vectors",
+        "in_domain_vectors",
+        "eval_vectors",
+        "num_trials",
+    ),
+    PAPERS: ("preset", "num_gauss"),
+}
+
+
+@click.command("simulate", cls=Verb, sections=SECTIONS)
 @click.argument("folder", metavar="DIR")
 @click.option(
     "--scale",
@@ -29,12 +40,10 @@ VECTOR_COUNT = click.IntRange(8, 50_000_000)
     help="challenge has heavy tails, as speech does. gaussian gives scores on which "
     "`cluster-ahc --stop calibration` works.",
 )
-@click.option("--out-domain-vectors", type=VECTOR_COUNT, help="This many, whatever the scale.")
-@click.option("--in-domain-vectors", type=VECTOR_COUNT, help="This many, whatever the scale.")
-@click.option("--eval-vectors", type=VECTOR_COUNT, help="This many, whatever the trials.")
-@click.option(
-    "--num-trials", type=click.IntRange(100, 250_000_000), help="This many, whatever the scale."
-)
+@click.option("--out-domain-vectors", type=VECTOR_COUNT)
+@click.option("--in-domain-vectors", type=VECTOR_COUNT)
+@click.option("--eval-vectors", type=VECTOR_COUNT)
+@click.option("--num-trials", type=click.IntRange(100, 250_000_000))
 @click.option(
     "--num-gauss",
     type=click.IntRange(0, 4096),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from daadapt.cli.options import Number
-from daadapt.cli.verb import PAPERS, SOURCE, Verb, allow_commands_option, given_options
+from daadapt.cli.verb import KALDI, PAPERS, SOURCE, Verb, allow_commands_option, given_options
 from daadapt.plda.settings import EM_PASSES, FORMATS, check_training_options
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 SECTIONS = {
-    "Options for Kaldi's recipes": ("format", "binary", "write_calibration"),
+    KALDI: ("format", "binary", "write_calibration"),
     PAPERS: ("rank", "whiten", "whiten_on", "num_em_iters"),
 }
 

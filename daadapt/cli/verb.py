@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import re
 import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ _FATAL_SIGNALS = [
 ]
 
 PAPERS = "Options for the papers' systems"
+KALDI = "Options for Kaldi's recipes"
 GENERAL = "General options"
 _GENERAL_OPTIONS = ("allow_scp_commands", "config", "verbose", "print_args", "help")
 
@@ -85,7 +87,7 @@ class Verb(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, options in self.options_by_heading(ctx).items():
-            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+            if rows := [row for option in options if (row := help_row(option, ctx))]:
                 with formatter.section(heading):
                     formatter.write_dl(rows)
 
@@ -131,6 +133,16 @@ class Verb(click.Command):
                 ctx = click.Context(self, ctx.parent, ctx.info_name, **self.context_settings)
                 ctx.meta.update(words=list(words), from_config=from_config)
                 super().parse_args(ctx, words)
+
+
+def help_row(option: click.Option, ctx: click.Context) -> tuple[str, str] | None:
+    """click's row, less what goes without saying: a switch is off, and a count is positive."""
+    if (row := option.get_help_record(ctx)) is None:
+        return None
+    usage, text = row[0].removesuffix(" RANGE"), row[1].removesuffix("  [default: False]")
+    if option.default is False:
+        usage = usage.removesuffix(" BOOLEAN")
+    return usage, re.sub(r"  \[x>=[01]\]$|; x>=[01](?=\]$)", "", text)
 
 
 def given_options() -> Given:

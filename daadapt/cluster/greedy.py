@@ -185,7 +185,7 @@ class _Queue:
         return (values.item(best), others.item(best)) if is_certain else (bound, None)
 
     def _evaluate(self, cluster: int) -> None:
-        """Replaces the next bounds by true costs; more at once, the more this one has needed."""
+        """Replaces a cluster's next bounds by true costs, in batches that grow with each call."""
         partners = self._lists[cluster]
         known, values = partners.known, partners.values
         count = int(values[known:-1].searchsorted(values[:known].min(initial=np.inf)))

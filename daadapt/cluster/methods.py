@@ -103,7 +103,7 @@ def cluster_by_linkage(
             return average_linkage(factors, shares)
         if linkage is Linkage.WARD:
             return ward_linkage(with_length(factors.u))
-        from daadapt.cluster.vector_average.linkage import vector_average_linkage
+        from daadapt.cluster.vector_average import vector_average_linkage
 
         return vector_average_linkage(*((model, vectors) if is_llr else (None, factors.u)))
 

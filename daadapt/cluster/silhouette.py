@@ -25,8 +25,9 @@ class Silhouette:
     sample_size = 512  # items whose silhouettes are averaged; each is compared with all items
     most_broad_groups = 10
     valley_depth = 0.85  # the curve falls below this share of the second hill's height before it
-    # Noise makes a second hill too. So if the first is clear, or the set is small enough to have
-    # few speakers, the second must reach a multiple of its square: 0.06 after 0.2, 0.38 after 0.5.
+    # Noise also makes a second peak. So if the first peak is high, or the set is small enough to
+    # have few speakers, the second must be high too. Its limit grows with the square of the first
+    # peak's height: 0.06 after a peak of 0.2, and 0.38 after one of 0.5.
     clear_structure = 0.5
     corpus_size = 500
     second_hill_height = 1.5

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daadapt.arrays import ROWS_PER_BLOCK, Floats, blocks
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, blocks, working_dtype
 from daadapt.backend.factors import Factors, cosine_factors, plda_factors, plda_vectors
 from daadapt.backend.model import Model
-from daadapt.cluster.precision import working_dtype
 from daadapt.cluster.settings import Similarity
 from daadapt.errors import DaadaptError
 

@@ -7,9 +7,8 @@ other's nearest can merge at once, and a cluster's nearest stays so until one of
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import Bools, Floats, Ints, blocks, sum_by_label, working_dtype
 from daadapt.cluster.dendrogram import Dendrogram, cluster_names
-from daadapt.cluster.precision import working_dtype
 from daadapt.order import value_order
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
@@ -33,7 +32,7 @@ def ward_linkage(points: Floats) -> Dendrogram:
     all_costs: list[Floats] = [np.empty(0)]
     with progress("merging", len(means)) as advance:
         while len(means) > 1:
-            # A stale cost is still a lower bound, so the search for a high one can wait.
+            # An outdated cost is still a lower bound, so a high one can be renewed later.
             rows = np.flatnonzero(stale & (costs <= _low_quantile(costs)))
             if len(rows):
                 nearest[rows], costs[rows] = _nearest(means, sizes, rows, rounding)

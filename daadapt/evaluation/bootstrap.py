@@ -79,8 +79,8 @@ class Bootstrap:
 def corrected(draws: Floats, values: Floats, speakers: int, confidence: float) -> Floats:
     """The draws, moved and spread so that their percentiles cover the true values.
 
-    A minimum over thresholds is too low on the trials, and as much lower again on a resample, so
-    the centre moves back by that bias twice. Student's t widens the spread of few speakers.
+    A metric that is minimised over thresholds is biased low, and a resample doubles that bias, so
+    it is subtracted twice. With few speakers the draws vary too little; Student's t widens them.
     """
     from scipy.special import ndtri, stdtrit
 

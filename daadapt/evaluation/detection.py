@@ -11,9 +11,7 @@ import numpy as np
 
 from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.settings import Cost, bayes_threshold
-
-__all__ = ["Cost", "Roc", "SortedScores", "Tally", "bayes_threshold", "softplus"]
+from daadapt.evaluation.settings import Cost
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def fit_plda(
 
 
 def truncated(plda: Plda, rank: int) -> Plda:
-    """The model with speaker variance in its `rank` most telling directions only."""
+    """The model with speaker variance in its `rank` most discriminative directions only."""
     return replace(plda, psi=np.where(np.arange(plda.dim) < rank, plda.psi, 0.0))
 
 

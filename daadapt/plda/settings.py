@@ -33,7 +33,7 @@ class Validation:
     tie: float = 1e-4
     folds: int = 5
     enough_held_out_speakers: int = 1200
-    em_passes: int = 5
+    num_em_iters: int = 5
     most_vectors: int = 40_000
     most_vectors_a_speaker: int = 30
     vectors_scored_a_speaker: int = 8

@@ -45,7 +45,7 @@ def shrunk(plda: Plda, amount: float) -> Plda:
 
 
 def held_out_folds(vectors: Floats, labels: Ints) -> list["Fold"]:
-    """For vectors in the PLDA's space. There are none if the speakers are too few."""
+    """Folds of vectors in the PLDA's space; none if the speakers are too few."""
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
     order = np.argsort(sums[:, 0] / counts)
@@ -73,7 +73,7 @@ def cross_validate(folds: list["Fold"]) -> tuple[float, ScoringMode]:
             break  # clearly past the minimum
     textbook, kaldi = costs.min(axis=0)
     mode = int(kaldi < (1 - VALIDATION.clear_difference) * textbook - VALIDATION.tie)
-    # On a tie, as when every amount separates all speakers, the plainer model is the safer one.
+    # On a tie, as when every amount separates all speakers, the model with more shrinkage wins.
     best = np.flatnonzero(costs[:, mode] <= costs[:, mode].min() + VALIDATION.tie)
     cosine = np.mean([fold.cost(cosine_factors(fold.centred, np.float32)) for fold in folds])
     log.info("held-out minCllr %.4f, against %.4f for cosine", costs[best[-1], mode], cosine)
@@ -118,7 +118,7 @@ class Fold:
         """`held_out` lists speakers, in the order in which they are dealt into groups."""
         is_held_out = np.isin(labels, held_out)
         stats = SpeakerStats.of(vectors[~is_held_out], labels[~is_held_out])
-        plda = fit_plda(stats, passes=VALIDATION.em_passes)
+        plda = fit_plda(stats, passes=VALIDATION.num_em_iters)
         members = []
         for speaker in held_out:
             rows = np.flatnonzero(labels == speaker)

@@ -104,11 +104,11 @@ def _even_steps(length: int, most: int) -> Ints:
 
 
 def train_kaldi_plda(
-    vectors: VectorSource, labels: Names, em_passes: int = EM_PASSES, calibrate: bool = False
+    vectors: VectorSource, labels: Names, num_em_iters: int = EM_PASSES, calibrate: bool = False
 ) -> Model:
     """The estimate of Kaldi's ivector-compute-plda: no preprocessing and no shrinkage."""
     data = _TrainingSet(vectors, labels)
-    model = Model(fit_plda(data.stats(), passes=em_passes), scoring=ScoringMode.KALDI)
+    model = Model(fit_plda(data.stats(), passes=num_em_iters), scoring=ScoringMode.KALDI)
     return calibrated(model, held_out_folds(*data.sample(()))) if calibrate else model
 
 

@@ -17,6 +17,7 @@ SYSTEMS = {
     "recentred": ("  with the new mean only", ["recentre"]),
     "interpolated": ("  clustered once and interpolated", ["cluster", "interpolate"]),
     "adapted": ("adapted (daadapt adapt)", ["adapt"]),
+    "own": ("yours (--compare)", []),
     "in_domain": ("in-domain (true labels)", ["train_in_domain"]),
 }
 

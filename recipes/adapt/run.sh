@@ -11,6 +11,7 @@
 #   --extractor MODEL.onnx  start from each folder's wav.scp and segments, or its audio files
 #   --allow-scp-commands    run the commands in wav.scp; only for files that you trust
 #   --same-speaker          each in-domain recording (by segments or utt2reco) holds one speaker
+#   --compare MODEL         add a model of your own to the comparison
 #   --stage N               start here: 0 extract, 1 train, 2 adapt, 3 make the baselines,
 #   --stop-stage N          end here:   4 train in-domain, 5 score, 6 evaluate
 #   --nj N                  the number of extraction and scoring jobs (1)
@@ -23,7 +24,7 @@
 
 # shellcheck source=recipes/utils/recipe.sh
 . "$(dirname -- "$0")/../utils/recipe.sh"
-extractor='' allow_scp_commands=false same_speaker=false stage=0 stop_stage=6 nj=1 cmd=''
+extractor='' compare='' allow_scp_commands=false same_speaker=false stage=0 stop_stage=6 nj=1 cmd=''
 # shellcheck source=recipes/utils/parse_options.sh
 . "$RECIPES/utils/parse_options.sh"
 (($# == 2)) || usage_error
@@ -96,6 +97,7 @@ trials=$(first_file "${folder[eval]}" trials trials.gz)
 systems=(cosine cosine_centred cosine_asnorm)
 [[ $start == cosine ]] || systems+=(cosine_adapted out_domain recentred interpolated)
 systems+=(adapted)
+[[ -z $compare ]] || systems+=(own)
 
 in_labels=$(first_file "${folder[in_domain]}" utt2spk spk2utt 2>/dev/null) || in_labels=''
 # An unlabelled Kaldi folder has an utt2spk too, in which each utterance is its own speaker.
@@ -127,6 +129,7 @@ if in_stage 5 "score the trials"; then
     model=$exp/$system.h5 options=()
     case $system in
       cosine) model=cosine ;;
+      own) model=$compare ;;
       cosine_asnorm) model=$exp/cosine_centred.h5 options=(--cohort "$in_vectors" --cohort-top 200) ;;
     esac
     "$RECIPES/steps/score.sh" --nj "$nj" --cmd "$cmd" --name "score_$system" \

@@ -11,7 +11,8 @@ from daadapt.adapt.result import Adaptation
 from daadapt.backend.preprocessing import LengthNormalise, Subtract, apply_chain
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.evaluation.clustering import adjusted_rand, purity
-from daadapt.evaluation.detection import Cost, Roc, SortedScores
+from daadapt.evaluation.detection import Roc, SortedScores
+from daadapt.evaluation.settings import Cost
 from daadapt.plda.training import train_kaldi_plda
 from recipes.benchmark.scenarios import STARTS, Task
 

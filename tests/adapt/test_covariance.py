@@ -52,11 +52,11 @@ def test_coral_and_coral_plus(plda, moments):
 
 def test_fda_equals_retraining_on_mapped_vectors(rng, plda, moments):
     vectors, labels = draw(rng, plda, [5] * 300)
-    trained = train_kaldi_plda(vectors, labels, em_passes=200).plda
+    trained = train_kaldi_plda(vectors, labels, num_em_iters=200).plda
     root = sqrtm(trained.total_cov)
     ratios, axes = eigh(inv(root) @ moments.cov @ inv(root))
     mapping = root @ axes @ np.diag(np.sqrt(np.maximum(ratios, 1))) @ axes.T @ inv(root)
-    retrained = train_kaldi_plda(vectors @ mapping.T, labels, em_passes=200).plda
+    retrained = train_kaldi_plda(vectors @ mapping.T, labels, num_em_iters=200).plda
     assert_model(fda(trained, moments), moments.mean, retrained.between_cov, retrained.within_cov)
 
 

@@ -82,7 +82,7 @@ def test_plda_vectors_are_the_speaker_factors(rng):
 def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = speakers(rng, 400, 30)
     double = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
-    monkeypatch.setattr("daadapt.cluster.precision.MOST_VECTORS_IN_FLOAT64", 0)
+    monkeypatch.setattr("daadapt.arrays.MOST_VECTORS_IN_FLOAT64", 0)
     assert relevance_rows(Bottleneck(), None, vectors).points.dtype == np.float32
     single = cluster_by_bottleneck(Bottleneck(), None, vectors).dendrogram
     np.testing.assert_allclose(single.scores, double.scores, rtol=1e-4)

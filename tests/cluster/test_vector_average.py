@@ -7,8 +7,8 @@ from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise, Subtract, with_length
-from daadapt.cluster.vector_average import linkage as vector_average
-from daadapt.cluster.vector_average.linkage import vector_average_linkage
+from daadapt.cluster import vector_average
+from daadapt.cluster.vector_average import vector_average_linkage
 from tests.cluster.naive import assert_greedy, speakers
 from tests.synthetic import density_ratio, draw, random_plda
 
@@ -62,7 +62,7 @@ def test_single_precision_agrees_with_double(rng, monkeypatch):
     vectors, _ = draw(rng, plda, [8] * 50)
     model = Model(replace(plda, mean=np.zeros(30)), (Subtract(plda.mean), LengthNormalise(6.0)))
     double = vector_average_linkage(model, vectors)
-    monkeypatch.setattr("daadapt.cluster.precision.MOST_VECTORS_IN_FLOAT64", 0)
+    monkeypatch.setattr("daadapt.arrays.MOST_VECTORS_IN_FLOAT64", 0)
     single = vector_average_linkage(model, vectors)
     np.testing.assert_array_equal(single.merges, double.merges)
     np.testing.assert_allclose(single.scores, double.scores, atol=1e-3)

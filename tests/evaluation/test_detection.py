@@ -7,7 +7,8 @@ from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import Cost, Roc, SortedScores, Tally
+from daadapt.evaluation.detection import Roc, SortedScores, Tally
+from daadapt.evaluation.settings import Cost
 
 
 def tally_of(scores, is_target):

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 # These affect only the speed, never the merges.
 DENSE_CLUSTERS = 1500  # so many are clustered from their matrix, in float64
 LEADING_CLUSTERS = 1000  # those whose matrix is tried when rounds stall
-SLOW_ROUND = 100  # a round of mutual pairs that merges fewer needs help
+SLOW_ROUND = 100  # after a round with fewer merges, the costlier searches below are tried
 PAID_OFF = 0.85  # all pairs are searched again only after the clusters have fallen to this share
 REFRESH_SHARE = 1 / 8  # of all clusters, the most that are refreshed at once
 

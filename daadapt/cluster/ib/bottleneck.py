@@ -45,9 +45,9 @@ def cluster_by_bottleneck(options: Bottleneck, model: Model | None, vectors: Flo
 def _information_lost(rows: RelevanceRows, beta: float) -> Iterator[Merge]:
     """The merges, by the input's indices, with the part of each loss that is not compression.
 
-    It stops a collapse early, since a giant needs the divergence of every vector at every step.
-    One is under way when a large cluster has made most of the merges so far, and gains more by one
-    vector more than even a pair of duplicates could.
+    A collapse is refused early, because a giant cluster makes every step evaluate all divergences.
+    The sign of one is a cluster that has made most merges so far, and for which the compression
+    term rewards absorbing one more vector above merging two identical vectors.
     """
     sizes = np.ones(len(rows))
     best_pair = compression(1.0, 1.0, beta)

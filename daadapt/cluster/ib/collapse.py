@@ -11,8 +11,8 @@ class Collapse:
 
     giant_ratio = 20  # a giant is so many times the mean size of the other clusters
     giant_share = 1 / 2  # of the items, the most that a giant may hold
-    giant_share_among_crumbs = 1 / 5
-    crumb_size = 2
+    giant_share_among_tiny = 1 / 5  # the same, if the median other cluster is tiny
+    tiny_size = 2
     runaway_size = 200  # the least at which a growing cluster stops the merging
 
 
@@ -20,8 +20,8 @@ def refuse_collapse(labels: Ints) -> Ints:
     """The labels, unless a giant holds too many of the items."""
     *others, giant = np.sort(np.unique(labels, return_counts=True)[1])
     if others and giant > Collapse.giant_ratio * np.mean(others):
-        are_crumbs = np.median(others) <= Collapse.crumb_size
-        share = Collapse.giant_share_among_crumbs if are_crumbs else Collapse.giant_share
+        are_tiny = np.median(others) <= Collapse.tiny_size
+        share = Collapse.giant_share_among_tiny if are_tiny else Collapse.giant_share
         if giant > share * len(labels):
             raise collapsed(f"one of {len(others) + 1:,} has {giant:,} of {len(labels):,} vectors")
     return labels

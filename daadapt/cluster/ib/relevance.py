@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints
+from daadapt.arrays import Floats, Ints, working_dtype
 from daadapt.backend.model import Model
-from daadapt.cluster.precision import working_dtype
 from daadapt.cluster.settings import Bottleneck, Relevance, Similarity, SoftmaxSign
 from daadapt.cluster.similarity import similarity_factors
 from daadapt.errors import DaadaptError

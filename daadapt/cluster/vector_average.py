@@ -12,13 +12,12 @@ from itertools import chain
 
 import numpy as np
 
-from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, working_dtype
 from daadapt.backend.factors import Factors, Formula, diagonal_coordinates
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.greedy import BoundRow, Upcoming, dendrogram_of, greedy_merges, least
-from daadapt.cluster.precision import working_dtype
 from daadapt.cluster.products import Columns, room_for
 from daadapt.order import value_order
 

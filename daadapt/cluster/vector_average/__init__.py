@@ -1,1 +1,0 @@
-"""Linkage by the score of mean vectors."""
