@@ -21,7 +21,12 @@ from daadapt.cluster.ib.collapse import refuse_collapse
 from daadapt.cluster.likelihood import best_likelihood
 from daadapt.cluster.settings import Ahc, Bottleneck, Linkage, Method, Similarity
 from daadapt.cluster.silhouette import peak, silhouette_curve
-from daadapt.cluster.similarity import chosen_similarity, is_adapted, model_for, similarity_factors
+from daadapt.cluster.similarity import (
+    chosen_similarity,
+    is_adapted_and_calibrated,
+    model_for,
+    similarity_factors,
+)
 from daadapt.cluster.speaker_count import auto_count
 from daadapt.cluster.stopping import Clustering, calibrated_count, count_at_nmi
 from daadapt.cluster.ward import ward_linkage
@@ -108,7 +113,7 @@ def cluster_by_linkage(
         return vector_average_linkage(*((model, vectors) if is_llr else (None, factors.u)))
 
     curve = cache(lambda: silhouette_curve(link(), factors.u))
-    is_calibrated = is_llr and linkage is Linkage.AVERAGE and is_adapted(model)
+    is_calibrated = is_llr and linkage is Linkage.AVERAGE and is_adapted_and_calibrated(model)
     rules = {
         "auto": lambda: auto_count(link(), curve(), factors.u, vectors, is_calibrated),
         "silhouette": lambda: peak(curve()),

@@ -15,7 +15,7 @@ def chosen_similarity(name: str | None, model: Model | None) -> Similarity:
     return Similarity(name or ("plda" if model and not model.is_cosine else "cosine"))
 
 
-def is_adapted(model: Model | None) -> bool:
+def is_adapted_and_calibrated(model: Model | None) -> bool:
     """Whether `adapt` has calibrated the model for the user's domain."""
     return model is not None and model.is_adapted and model.is_calibrated
 
@@ -25,7 +25,7 @@ def model_for(model: Model, vectors: Floats) -> Model:
 
     The mean of a few speakers is mostly their voices, and moving to it spoils a calibration.
     """
-    if is_adapted(model) and model.pool:
+    if is_adapted_and_calibrated(model) and model.pool:
         model.check_like_pool(vectors)
         return model
     return model if model.is_cosine else model.recentred(vectors)
