@@ -24,17 +24,25 @@ def stored_rows(side: Side) -> Floats:
     """The rows to index, in the precision of `side`."""
     if _is_plain_cosine(side):
         return side.z
-    formula, (size, rank) = Formula.of(side.model), side.z.shape
-    rows = np.empty((size, rank + 1 + len(_fixed_counts(side))), side.z.dtype)
-    for count in distinct(side.counts).tolist():
-        chosen = slice(None) if side.counts.min() == side.counts.max() else side.counts == count
-        z = side.z[chosen]
-        weights, remainder = _interpolation(side, count)
-        scales = formula.cross_weights(count) / np.sqrt(formula.cross_weights())
-        rows[chosen, :rank] = z * scales.astype(z.dtype)
-        rows[chosen, rank] = formula.enrol_term(z, count) + remainder
-        rows[chosen, rank + 1 :] = weights
-    rows[:, rank:] *= STORED_SCALE
+    counts = distinct(side.counts).tolist()
+    if len(counts) == 1:
+        return _stored_rows(side, counts[0])
+    parts = [_stored_rows(side[np.flatnonzero(side.counts == count)], count) for count in counts]
+    by_count = np.concatenate(parts)
+    rows = np.empty_like(by_count)
+    rows[np.argsort(side.counts, kind="stable")] = by_count
+    return rows
+
+
+def _stored_rows(side: Side, count: int) -> Floats:
+    """Of enrolments that all average `count` vectors."""
+    formula, z, rank = Formula.of(side.model), side.z, side.z.shape[1]
+    weights, remainder = _interpolation(side, count)
+    scales = formula.cross_weights(count) / np.sqrt(formula.cross_weights())
+    rows = np.empty((len(z), rank + 1 + len(weights)), z.dtype)
+    np.multiply(z, scales.astype(z.dtype), out=rows[:, :rank])
+    rows[:, rank] = STORED_SCALE * (formula.enrol_term(z, count) + remainder)
+    rows[:, rank + 1 :] = STORED_SCALE * weights
     return rows
 
 
