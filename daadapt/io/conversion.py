@@ -14,8 +14,7 @@ from daadapt.errors import DaadaptError
 from daadapt.io.calibrated_scores import read_calibrated
 from daadapt.io.calibrations import read_origin
 from daadapt.io.exports import export_to_kaldi, export_to_pyannote
-from daadapt.io.foreign.folders import read_folder
-from daadapt.io.foreign.models import import_model
+from daadapt.io.foreign.models import import_model, read_folder
 from daadapt.io.formats import Kind, identify
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.hdf5.trials import SCORE_MASK, SCORES, as_matrix, encode_axes, write_trial_mask

@@ -12,8 +12,8 @@ from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import CheckedCalibration, Record
 from daadapt.errors import DaadaptError
 from daadapt.io.calibrations import write_calibration
-from daadapt.io.foreign.folders import MANIFEST, MEAN, PLDA, transform_name
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of
+from daadapt.io.foreign.models import MANIFEST, MEAN, PLDA, transform_name
 from daadapt.io.foreign.pyannote import encode_pyannote
 from daadapt.io.kaldi.joins import awk_program, split_joins
 from daadapt.io.kaldi.objects import encode_file

@@ -28,7 +28,7 @@ from daadapt.io.streams.scanner import Scanner, scan
 from daadapt.io.streams.specifiers import Source, parse_source, parse_target
 from daadapt.io.text.heads import peek_head
 from daadapt.io.text.lines import write_table
-from daadapt.io.text.trial_lists import Trials, score_lines
+from daadapt.io.text.trial_lists import Trials, trial_lines
 from daadapt.io.text.vector_rows import holds_score_matrix, score_rows
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def write_recording_matrices(
 
 def write_list(specifier: Name, matrices: Iterable[ScoreMatrix]) -> None:
     """Lines `enrol test score`, row by row, holding one block at a time."""
-    lines = (score_lines(*listed) for matrix in matrices for listed in matrix.listed_blocks())
+    lines = (trial_lines(*listed) for matrix in matrices for listed in matrix.listed_blocks())
     write_table(specifier, chain.from_iterable(lines))
 
 

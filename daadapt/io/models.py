@@ -22,8 +22,8 @@ from daadapt.backend.preprocessing import (
     kind_and_parameter,
 )
 from daadapt.errors import DaadaptError
-from daadapt.io.foreign.folders import read_folder
 from daadapt.io.foreign.manifests import noted_shrinkage
+from daadapt.io.foreign.models import read_folder
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.objects import BINARY, encode_array, read_array, read_binary_mark
 from daadapt.io.streams.files import Name, open_output

@@ -18,64 +18,47 @@ from daadapt.io.ids import ABSENT, positions, rows_of, samples, spelling_hint
 from daadapt.io.matrices import ScoreMatrix, is_matrix_file, read_matrices
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import parse_source
+from daadapt.io.text.lines import write_table
 from daadapt.io.text.roles import Naming
-from daadapt.io.text.trial_lists import (
-    Trials,
-    read_key_list,
-    read_labelled_scores,
-    read_score_list,
-    read_trial_list,
-    write_scores,
-    write_trial_list,
-)
+from daadapt.io.text.trial_lists import Listed, read_list, trial_lines
+from daadapt.io.text.trial_lists import Trials as Trials
 from daadapt.threads import parallel_map
-
-__all__ = [
-    "Trials",
-    "read_key",
-    "read_scored_key",
-    "read_scores",
-    "read_trials",
-    "scores_for",
-    "write_scores",
-    "write_trial_list",
-]
 
 log = logging.getLogger(__name__)
 
 
 def read_trials(name: Name, columns: Sequence[Naming] = ()) -> Trials:
     """The trials of a trial list, a key or a score list."""
-    if not is_hdf5_file(name):
-        return read_trial_list(name, _naming(columns))
-    _refuse_columns(name, columns, "enrol", "test", "side", "label", "score")
-    return read_hdf5_trials(name).trials
+    return _read(name, (), columns).trials
 
 
 def read_key(name: Name, columns: Sequence[Naming] = ()) -> tuple[Trials, Bools]:
     """The trials, and whether each is a target."""
-    if not is_hdf5_file(name):
-        return read_key_list(name, _naming(columns, other="score"))
-    _refuse_columns(name, columns, "label")
-    key = read_hdf5_trials(name)
-    if key.is_target is None:
+    trials, _, is_target = _read(name, ["label"], columns)
+    if is_target is None:
         raise DaadaptError(f"{name} marks no non-target trials, so it is not a key; give the key")
-    return key.trials, key.is_target
+    return trials, is_target
 
 
 def read_scores(name: Name, columns: Sequence[Naming] = ()) -> tuple[Trials, Floats]:
     """The trials and their scores, all finite. A matrix is read row by row."""
     source = parse_source(name).kept()
-    if not is_hdf5_file(source) and not is_matrix_file(source):
-        return read_score_list(source, _naming(columns, other="label"))
-    _refuse_columns(name, columns, "score")
-    if is_hdf5_file(source):
-        scored = read_hdf5_trials(source)
-        if scored.scores is None:
-            raise DaadaptError(f"{source} holds no scores; check the order of the arguments")
-        return scored.trials, scored.scores
-    matrix = next(read_matrices(source))
-    return Trials.all_pairs(*matrix.axes), np.concatenate(list(matrix.blocks())).ravel()
+    if is_matrix_file(source):
+        _refuse_columns(name, columns, "score")
+        matrix = next(read_matrices(source))
+        return Trials.all_pairs(*matrix.axes), np.concatenate(list(matrix.blocks())).ravel()
+    trials, scores, _ = _read(source, ["score"], columns)
+    if scores is None:
+        raise DaadaptError(f"{source} holds no scores; check the order of the arguments")
+    return trials, scores
+
+
+def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None) -> None:
+    write_table(name, trial_lines(trials, is_target=is_target))
+
+
+def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
+    write_table(name, trial_lines(trials, scores))
 
 
 def read_scored_key(
@@ -83,7 +66,9 @@ def read_scored_key(
 ) -> tuple[Trials, Floats, Bools]:
     """The key's trials, in its order, with their scores and labels. Both classes must occur."""
     if _is_one_table(scores_name, key_name):
-        trials, scores, is_target = read_labelled_scores(key_name, _naming(columns))
+        trials, scores, is_target = _read(key_name, ["label", "score"], columns)
+        assert scores is not None
+        assert is_target is not None
     else:
         trials, is_target = read_key(key_name, columns)
         scores = scores_for(trials, scores_name, key_name, columns)
@@ -137,10 +122,16 @@ def _is_one_table(scores_name: Name, key_name: Name) -> bool:
     return is_same and not is_hdf5_file(key_name)
 
 
-def _naming(columns: Sequence[Naming], other: str | None = None) -> Naming:
-    """All that `columns` says of a table, but for what it says of one read for the `other` role."""
+def _read(name: Name, wanted: Sequence[str], columns: Sequence[Naming]) -> Listed:
+    if is_hdf5_file(name):
+        _refuse_columns(name, columns, *wanted or ("enrol", "test", "side", "label", "score"))
+        return read_hdf5_trials(name)
+    # A naming with a score and no label describes the scores' table, and not the key's.
+    other = {"label": "score", "score": "label"}[wanted[0]] if len(wanted) == 1 else None
     own = [one for one in columns if other not in one or {"label", "score"} <= one.keys()]
-    return {role: column for one in own for role, column in one.items() if role != other}
+    return read_list(
+        name, wanted, {role: one[role] for one in own for role in one if role != other}
+    )
 
 
 def _refuse_columns(name: Name, columns: Sequence[Naming], *roles: str) -> None:

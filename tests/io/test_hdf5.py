@@ -37,6 +37,10 @@ def test_vector_layouts(datasets):
     assert (found.ids, found.values.tolist()) == (["a", "dir/b"], VALUES.tolist())
 
 
+def test_a_space_in_an_id_becomes_an_underscore_as_in_other_files():
+    assert read_vectors(save({"ids": ["a", "b c"], "vectors": VALUES})).ids == ["a", "b_c"]
+
+
 def test_hyperions_scp_names_only_the_file():
     save({"a": VALUES[0], "b": VALUES[1]})
     Path("v.scp").write_text("b in.h5\na in.h5\n")
@@ -88,7 +92,7 @@ def test_a_huge_empty_dataset_is_refused(options):
     ("datasets", "message"),
     [
         ({"ids": IDS[:1], "vectors": VALUES}, "1 ids for 2 vectors"),
-        ({"ids": [b"a", b"b c"], "vectors": VALUES}, "'b c'"),
+        ({"ids": [b"a", b""], "vectors": VALUES}, "the id ''"),
         ({"ids": [1, 2], "vectors": VALUES}, "'ids' has the wrong shape or type"),
         ({"ids": IDS, "vectors": VALUES[:, :, None]}, "'vectors' has the wrong shape"),
         ({"weights": VALUES}, "are not vectors"),

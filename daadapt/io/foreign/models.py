@@ -1,8 +1,9 @@
-"""Other toolkits' back ends, joined with their preprocessing into one of our models."""
+"""Kaldi's, VBx's, pyannote's and WeSpeaker's back ends, as files or folders, made into ours."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from daadapt.arrays import Floats
 from daadapt.backend.checks import check_model, sorted_plda
 from daadapt.backend.kaldi_form import KaldiForm, from_kaldi_form
 from daadapt.backend.model import Model, ScoringMode
-from daadapt.backend.preprocessing import Chain, LengthNormalise, Project, Subtract
+from daadapt.backend.preprocessing import Chain, JoinGroups, LengthNormalise, Project, Subtract
 from daadapt.errors import DaadaptError
+from daadapt.io.foreign import pyannote
+from daadapt.io.foreign.manifests import MANIFEST_VERSION, with_manifest
 from daadapt.io.formats import VBX_DATASETS, WESPEAKER_DATASETS
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi.archives import read_keyless
@@ -20,8 +23,11 @@ from daadapt.io.numpy_files import is_npy, read_npy
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import Source, parse_source
+from daadapt.io.text.json_files import read_json
 
 log = logging.getLogger(__name__)
+
+MEAN, PLDA, MANIFEST = "mean.vec", "plda", "scoring.json"
 
 ModelReader = Callable[[Name], tuple[Model, object]]
 
@@ -46,6 +52,35 @@ def import_model(
     return model
 
 
+def read_folder(name: Name, read_model: ModelReader) -> Model:
+    """`read_model` reads the folder's `plda`, which may be a model of any format."""
+    folder = Path(name).absolute()
+
+    def present(*files: str) -> Path | None:
+        return next((folder / file for file in files if (folder / file).exists()), None)
+
+    if present(PLDA) and present(pyannote.PLDA):
+        raise DaadaptError(f"{name} has both {PLDA} and {pyannote.PLDA}; give each its own folder")
+    if present(pyannote.PLDA):
+        model = pyannote.read_pyannote(folder)
+    elif not present(PLDA):
+        raise DaadaptError(
+            f"{name} is a folder with no {PLDA} or {pyannote.PLDA}, so it is not a model; name "
+            "the model's file"
+        )
+    elif present(MANIFEST):
+        model = _read_export(folder, read_model)
+    else:
+        mean, transform = present(MEAN), present(transform_name(0), "transform.h5")
+        return import_model(folder / PLDA, read_model, mean, transform)
+    check_model(model, str(name))
+    return model
+
+
+def transform_name(index: int) -> str:
+    return f"transform{index + 1 if index else ''}.mat"
+
+
 def read_parameter(name: Name, ndim: int) -> Floats:
     """A file of one vector (such as mean.vec or mean_vec.npy) or one matrix, in float64."""
     with scan(parse_source(name)) as scanner:
@@ -54,6 +89,19 @@ def read_parameter(name: Name, ndim: int) -> Floats:
             wanted = "vector" if ndim == 1 else "matrix"
             raise scanner.error(f"a finite {wanted} is needed; this has the shape {array.shape}")
     return array.astype(np.float64)
+
+
+def _read_export(folder: Path, read_model: ModelReader) -> Model:
+    mean, bare = read_parameter(folder / MEAN, ndim=1), read_model(folder / PLDA)[0]
+    remedy = "export the model again"
+    with read_json(folder / MANIFEST, "manifest", remedy, MANIFEST_VERSION) as manifest:
+        names = map(transform_name, range(manifest["transforms"]))
+        transforms = [read_parameter(folder / name, ndim=2) for name in names]
+        ends_normalised = bool(manifest["ends_normalised"])
+        form = KaldiForm(mean, transforms, ends_normalised, bare.plda, bare.scoring)
+        model = with_manifest(from_kaldi_form(form), manifest)
+        joins = (JoinGroups.unpacked(np.array(one, float)) for one in manifest.get("joins", []))
+        return replace(model, chain=(*model.chain, *joins))
 
 
 def _with_preprocessing(

@@ -7,7 +7,6 @@ between parallel jobs, and it never meets a full disk, from which it does not re
 import io
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -33,7 +32,6 @@ _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _SIGNATURE_OFFSETS = (0, *(512 << power for power in range(16)))
 _BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1
 _VALUES_PER_BLOCK = 1 << 20
-_NOT_IN_IDS = re.compile(r"[\0- ]")
 _H5PY_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
 
 
@@ -126,13 +124,7 @@ class Hdf5Reader:
         return [text.decode() for text in self.dataset(path, 1, kinds="SO")[()].tolist()]
 
     def ids(self, path: str) -> list[str]:
-        return self.checked_ids(self.strings(path))
-
-    def checked_ids(self, ids: list[str]) -> list[str]:
-        if not all(ids) or _NOT_IN_IDS.search("".join(ids)):
-            bad = next(name for name in ids if not name or _NOT_IN_IDS.search(name))
-            raise self.error(f"the id {bad!r} is empty or holds white space; rename it")
-        return as_ids(ids, self.name)
+        return as_ids(self.strings(path), self.name)
 
     def _find(self, path: str) -> Any:
         """The dataset at `path`, or None."""

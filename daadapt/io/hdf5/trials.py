@@ -1,19 +1,18 @@
 """Keys and scores as HDF5 matrices of models by tests: ours, Hyperion's and SIDEKIT's."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daadapt.arrays import Bools, Floats
+from daadapt.arrays import Bools
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5.files import Hdf5Reader, encode_strings, open_if_hdf5, read_hdf5, write_hdf5
 from daadapt.io.ids import check_distinct
 from daadapt.io.streams.files import Name
 from daadapt.io.streams.scanner import scan
 from daadapt.io.streams.specifiers import parse_source
-from daadapt.io.text.trial_lists import Trials
+from daadapt.io.text.trial_lists import Listed, Trials
 
 ROW_IDS, COLUMN_IDS, SCORES = "row_ids", "column_ids", "scores"
 SCORE_MASK, TRIAL_MASK = "score_mask", "trial_mask"
@@ -28,22 +27,13 @@ AXES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class MatrixTrials:
-    """The pairs that a file uses, row by row. A key has `is_target`, and scores have `scores`."""
-
-    trials: Trials
-    is_target: Bools | None
-    scores: Floats | None
-
-
 def is_hdf5_file(specifier: Name) -> bool:
     """Whether this is HDF5. A pipe counts only as `parse_source(name).kept()`."""
     with open_if_hdf5(specifier) as reader:
         return reader is not None
 
 
-def read_hdf5_trials(specifier: Name) -> MatrixTrials:
+def read_hdf5_trials(specifier: Name) -> Listed:
     """The trials of an HDF5 key, index or score file. Ids that no trial uses are left out."""
     with scan(parse_source(specifier)) as scanner, read_hdf5(scanner) as reader:
         has_scores = reader.has(SCORES)
@@ -68,7 +58,7 @@ def read_hdf5_trials(specifier: Name) -> MatrixTrials:
             bad = np.argmin(np.isfinite(scores))
             pair = f"{enrol_ids[enrol[bad]]!r} and {test_ids[test[bad]]!r}"
             raise reader.error(f"the score of {pair} is NaN or infinite")
-    return MatrixTrials(Trials(enrol_ids, test_ids, enrol, test), is_target, scores)
+    return Listed(Trials(enrol_ids, test_ids, enrol, test), scores, is_target)
 
 
 def read_axes(reader: Hdf5Reader, path: str) -> tuple[list[str], list[str]]:

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from daadapt.arrays import Floats, numbered
-from daadapt.errors import DaadaptError
+from daadapt.errors import DaadaptError, blaming
 from daadapt.io.hdf5.files import Hdf5Reader, StreamedMatrix, encode_strings, read_hdf5, write_hdf5
-from daadapt.io.ids import samples
+from daadapt.io.ids import as_ids, samples
 from daadapt.io.kaldi.archives import Run, as_row
 from daadapt.io.runs import Spool
 from daadapt.io.streams.scanner import Scanner
@@ -65,7 +64,7 @@ def write_hyperion(target: Target, runs: Iterable[Run]) -> None:
 def _runs(reader: Hdf5Reader) -> Iterator[Run]:
     if reader.kind not in (None, "vectors"):
         raise reader.error(f"this is a {reader.kind} file, but vectors are needed")
-    # Named outright, so that a link in their place is reported rather than passed over.
+    # `dataset_paths` passes over links, so our own names are asked for first, to report one.
     paths = [IDS] if reader.has(IDS, VALUES) else reader.dataset_paths()
     found = _matrix_paths(reader, paths)
     if len(found) > 1:
@@ -160,9 +159,8 @@ def _are_alike(first: Floats, second: Floats) -> bool:
 
 
 def _dataset_runs(reader: Hdf5Reader, paths: list[str]) -> Iterator[Run]:
-    for path in reader.checked_ids(paths):
-        yield [path], as_row(reader.floats(path, 1, 2), partial(_dataset_error, reader, path))
-
-
-def _dataset_error(reader: Hdf5Reader, path: str, problem: str) -> DaadaptError:
-    return reader.error(f"{path!r}: {problem}")
+    for name, path in zip(as_ids(paths, reader.name), paths, strict=True):
+        values = reader.floats(path, 1, 2)
+        with blaming(f"{reader.name}: {path!r}"):
+            row = as_row(values, DaadaptError)
+        yield [name], row

@@ -84,7 +84,7 @@ def archive_runs(scanner: Scanner, permissive: bool = False) -> Iterator[Run]:
         yield [key], row
         while run := _read_run(scanner):
             yield run
-        # Text that fails as a run has been parsed in vain, so the next try waits a little.
+        # A failed try at a run of text is wasted parsing, so the next waits for some entries.
         if (singly := singly - 1) < 0:
             while run := _read_text_run(scanner):
                 yield run

@@ -33,7 +33,7 @@ class _Lines:
 
 
 class KeyCheck:
-    """Is told of every line of one scp file, and judges at the end."""
+    """Notes the archive's key for each line of one scp file, and compares them all at the end."""
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -73,7 +73,7 @@ class Scanner:
         return data
 
     def read(self, count: int) -> bytes:
-        """Like a file's, as `readline` is, so that a reader of text can take over."""
+        """With `readline`, this lets the reader of tables use a scanner as a file."""
         return bytes(self.take(min(count, self.fill(count))))
 
     def readline(self, limit: int) -> bytes:

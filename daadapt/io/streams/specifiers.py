@@ -20,7 +20,7 @@ from daadapt.io.streams.files import (
     temporary_copy,
 )
 
-# Order, prefetching and flushing are hints for Kaldi's lookups; they never change what we read.
+# Kaldi's flags. All but `t` and `p` are hints about order and buffering, which change nothing here.
 _READ_FLAGS = ("b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg")
 _WRITE_FLAGS = ("b", "t", "f", "nf", "p")
 _KINDS = ("ark", "scp")

@@ -19,6 +19,8 @@ from daadapt.io.text.heads import SAMPLE_LINES, Head
 # What the user says of a table: for a role, the heading of its column or its number from 1.
 Naming: TypeAlias = Mapping[str, str]
 
+MAX_COLUMNS = 64
+
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _WESPEAKER_WIDTH = 8  # ids, score and label, then two magnitudes and two cohort means
 
@@ -62,7 +64,7 @@ def find_layout(head: Head, wanted: Collection[str], naming: Naming) -> Layout:
         del free[min(free)]
     for role in ("enrol", "test", "side"):
         assign(role, words.headed(role, head.header, list(free)))
-    # Scores of 1 and 0 alone are still scores, so a label is looked for first only if it is due.
+    # A column of 1 and 0 is taken for the label first, unless only scores are wanted.
     for role in ("score", "label") if set(wanted) == {"score"} else ("label", "score"):
         if role not in roles:
             assign(role, _value_column(head, free, roles, role, role in wanted))
@@ -100,7 +102,7 @@ def _has_bare_scores(
 def held_value(head: Head) -> str | None:
     """The role "score" for a score list, with labels or not, "label" for a key, or else None."""
     contents = [_content(cells) for cells in head.cells]
-    if len(contents) < 2:
+    if not 2 <= len(contents) <= MAX_COLUMNS:
         return None
     for role, kinds in [
         ("score", [_Content.NUMBERS]),
@@ -228,7 +230,7 @@ def _is_needed_as_id(column: int, free: Mapping[int, _Content], roles: Mapping[s
 
 
 def _nearest(head: Head, free: Mapping[int, _Content], role: str) -> int:
-    """A column that comes near to the role, whose reading will name the line at fault."""
+    """With no sound column for the role, a damaged one, so that reading names its faulty line."""
     near = words.headed(role, head.header, list(free))
     if role == "label":
         near += [i for i in free if i > 1 and any(map(words.label_value, head.cells[i]))]

@@ -1,11 +1,11 @@
 """Trial lists, keys and score lists as text, in the layouts that people have them in."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import BinaryIO, SupportsIndex
+from typing import Any, BinaryIO, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from daadapt.io.streams.files import Name
 from daadapt.io.streams.specifiers import open_table
 from daadapt.io.text.columns import Column, Table, TableReader, format_table
 from daadapt.io.text.heads import SAMPLE_LINES, Head, read_head
-from daadapt.io.text.lines import Text, line_error, write_table
-from daadapt.io.text.roles import Naming, find_layout, held_value
+from daadapt.io.text.lines import Text, line_error
+from daadapt.io.text.roles import MAX_COLUMNS, Naming, find_layout, held_value
 from daadapt.io.text.words import SPOOF, is_label, label_value
 
 log = logging.getLogger(__name__)
 
-MAX_COLUMNS = 64
 # A trial scored twice, in two blocks of a float32 product, differs by about this much.
 _SAME_SCORE = 1e-4
 
@@ -65,6 +64,14 @@ class Trials:
         return f"{self.enrol_ids[self.enrol[trial]]} {self.test_ids[self.test[trial]]}"
 
 
+class Listed(NamedTuple):
+    """What a file of trials holds. Scores or labels that were not asked for may be None."""
+
+    trials: Trials
+    scores: Floats | None
+    is_target: Bools | None
+
+
 def list_value(name: Name) -> str | None:
     """Whether a table's top shows a "score" or a "label" for each trial. It loads no pyarrow."""
     with suppress(DaadaptError), open_table(name) as stream:
@@ -72,67 +79,37 @@ def list_value(name: Name) -> str | None:
     return None
 
 
-def read_trial_list(name: Name, naming: Naming | None = None) -> Trials:
-    """The trials of a trial list, a key or a score list."""
-    return _trials(*_read(name, (), naming))
-
-
-def read_score_list(name: Name, naming: Naming | None = None) -> tuple[Trials, Floats]:
-    """The trials and their finite scores. A repeated trial must keep its score."""
-    table, roles = _read(name, ["score"], naming)
-    trials = _trials(table, roles)
-    if trials.enrol_ids:
-        _check_repeats(table, trials, table.numbers)
-    return trials, table.numbers
-
-
-def read_key_list(name: Name, naming: Naming | None = None) -> tuple[Trials, Bools]:
-    """The trials, and whether each is a target. A repeated trial must keep its label."""
-    trials, _, is_target = _labelled(*_read(name, ["label"], naming))
-    return trials, is_target
-
-
-def read_labelled_scores(name: Name, naming: Naming) -> tuple[Trials, Floats, Bools]:
-    """A table that is both the scores and the key, with or without ids."""
-    return _labelled(*_read(name, ["label", "score"], naming))
-
-
-def write_trial_list(name: Name, trials: Trials, is_target: Bools | None = None) -> None:
-    """Kaldi's lines `enrol test`, with `target` or `nontarget` for a key."""
-    columns = _id_columns(trials)
-    if is_target is not None:
-        columns.append(Column(["nontarget", "target"], is_target.astype(np.int8)))
-    write_table(name, format_table(columns))
-
-
-def write_scores(name: Name, trials: Trials, scores: Floats) -> None:
-    write_table(name, score_lines(trials, scores))
-
-
-def score_lines(trials: Trials, scores: Floats) -> Iterator[bytes]:
-    """Blocks of `enrol test score` lines, with seven significant digits as Kaldi writes them."""
-    return format_table(_id_columns(trials), scores)
-
-
-def _id_columns(trials: Trials) -> list[Column]:
-    if not trials.enrol_ids:
-        return []
-    return [Column(trials.enrol_ids, trials.enrol), Column(trials.test_ids, trials.test)]
-
-
-def _read(
-    name: Name, wanted: Collection[str], naming: Naming | None
-) -> tuple[Table, dict[str, int]]:
-    """The columns that `wanted` calls for, and the column of each role."""
+def read_list(name: Name, wanted: Collection[str], naming: Naming) -> Listed:
+    """`wanted` has "label", "score", both or neither. A repeated trial must keep its values."""
     with open_table(name) as stream:
         head, texts = _read_trial_head(stream, str(name))
-        layout = find_layout(head, wanted, naming or {})
+        layout = find_layout(head, wanted, naming)
         roles = layout.roles
         words = {roles[role] for role in ("enrol", "test", "side") if role in roles}
         if "label" in wanted:
             words |= {roles["label"], *layout.conditions}
         numeric = roles["score"] if "score" in wanted else None
-        return TableReader(head, sorted(words), numeric, layout.decimal_comma).read(texts), roles
+        table = TableReader(head, sorted(words), numeric, layout.decimal_comma).read(texts)
+    count, is_target = len(table.lines), None
+    if "label" in wanted:
+        table, is_target = _labelled(table, roles["label"])
+    trials = replace(_trials(table, roles), spoofs=count - len(table.lines))
+    scores = table.numbers if "score" in wanted else None
+    if wanted and trials.enrol_ids:
+        repeats = _check_repeats(table, trials, {"label": is_target, "score": scores})
+        if repeats and "label" in wanted:
+            log.warning("%s repeats %d trials; each counts as often as it is listed", name, repeats)
+    return Listed(trials, scores, is_target)
+
+
+def trial_lines(
+    trials: Trials, scores: Floats | None = None, is_target: Bools | None = None
+) -> Iterator[bytes]:
+    """Blocks of Kaldi's lines: `enrol test`, then any label, or any score to seven digits."""
+    columns = [Column(trials.enrol_ids, trials.enrol), Column(trials.test_ids, trials.test)]
+    if is_target is not None:
+        columns.append(Column(["nontarget", "target"], is_target.astype(np.int8)))
+    return format_table(columns if trials.enrol_ids else [], scores)
 
 
 def _read_trial_head(stream: BinaryIO, name: str) -> tuple[Head, Iterator[Text]]:
@@ -164,36 +141,29 @@ def _spread_rows(text: Text) -> Iterator[list[str]]:
             yield from (row for _, row in line.rows())
 
 
-def _labelled(table: Table, roles: dict[str, int]) -> tuple[Trials, Floats, Bools]:
-    """The trials that are not spoofs, their scores if those were read, and which are targets."""
-    name, labels = table.head.name, table.columns[roles["label"]]
+def _labelled(table: Table, column: int) -> tuple[Table, Bools]:
+    """The rows that are not spoofs, and which of them are targets."""
+    name, labels = table.head.name, table.columns[column]
     known = np.array([is_label(value) for value in labels.values])
     if not known.all():
         row = int(known[labels.codes].argmin())
         raise table.error(
             row,
-            f"{labels.values[labels.codes[row]]!r} in column {table.head.title(roles['label'])} "
+            f"{labels.values[labels.codes[row]]!r} in column {table.head.title(column)} "
             "is not a label; write target or nontarget (or 1 or 0), or name another column with "
             "--columns label=NUMBER",
         )
     values = [label_value(value) for value in labels.values]
     if 0 in values and -1 in values:
         raise DaadaptError(f"{name} has both 0 and -1 as labels; use one of them")
-    spoofs = 0
     if None in values:
         is_spoof = np.array([value is None for value in values])[labels.codes]
         if (spoofs := int(is_spoof.sum())) == len(is_spoof):
             raise DaadaptError(f"{name} has only {SPOOF} trials; give targets and non-targets")
         log.warning("set aside the %d %s trials of %s", spoofs, SPOOF, name)
         table = table.select(~is_spoof)
-        labels = table.columns[roles["label"]]
-    is_target = np.array([label_value(value) == 1 for value in labels.values])[labels.codes]
-    trials = replace(_trials(table, roles), spoofs=spoofs)
-    if trials.enrol_ids and (repeats := _check_repeats(table, trials, is_target)):
-        if len(table.numbers):
-            _check_repeats(table, trials, table.numbers)
-        log.warning("%s repeats %d trials; each counts as often as it is listed", name, repeats)
-    return trials, table.numbers, is_target
+        labels = table.columns[column]
+    return table, np.array([label_value(value) == 1 for value in labels.values])[labels.codes]
 
 
 def _trials(table: Table, roles: dict[str, int]) -> Trials:
@@ -221,8 +191,8 @@ def _trials(table: Table, roles: dict[str, int]) -> Trials:
     return Trials(enrol.values, test_ids, enrol.codes, test_codes, conditions)
 
 
-def _check_repeats(table: Table, trials: Trials, values: Floats | Bools) -> int:
-    """The number of lines that repeat a trial. Each must repeat its value too."""
+def _check_repeats(table: Table, trials: Trials, values: Mapping[str, Any]) -> int:
+    """The number of lines that repeat a trial. Each must repeat its label and score too."""
     codes = trials.enrol.astype(np.int64)
     codes *= len(trials.test_ids)
     codes += trials.test
@@ -232,13 +202,14 @@ def _check_repeats(table: Table, trials: Trials, values: Floats | Bools) -> int:
     order = np.argsort(codes, kind="stable")
     repeats = np.flatnonzero(np.diff(codes[order]) == 0)
     earlier, later = order[repeats], order[repeats + 1]
-    agree = np.isclose(values[earlier], values[later], _SAME_SCORE, _SAME_SCORE)
-    if not agree.all():
-        wrong = agree.argmin()
-        raise table.error(
-            later[wrong],
-            f"the trial {trials.describe(later[wrong])!r} has another "
-            f"{'label' if values.dtype == bool else 'score'} on line "
-            f"{table.lines[earlier[wrong]]}; keep one, or name the ids with --columns",
-        )
+    for role, its_values in values.items():
+        if its_values is None:
+            continue
+        agree = np.isclose(its_values[earlier], its_values[later], _SAME_SCORE, _SAME_SCORE)
+        if not agree[wrong := agree.argmin()]:
+            raise table.error(
+                later[wrong],
+                f"the trial {trials.describe(later[wrong])!r} has another {role} on line "
+                f"{table.lines[earlier[wrong]]}; keep one, or name the ids with --columns",
+            )
     return len(repeats)
