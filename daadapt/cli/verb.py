@@ -78,7 +78,9 @@ class Verb(click.Command):
         ]
 
     def options_by_heading(self, ctx: click.Context) -> dict[str, list[click.Option]]:
-        options = {one.name: one for one in self.get_params(ctx) if isinstance(one, click.Option)}
+        options = {one.name: one for one in self.params if isinstance(one, click.Option)}
+        if help_option := self.get_help_option(ctx):
+            options["help"] = help_option
         rarer = {
             heading: [options.pop(name) for name in names if name in options]
             for heading, names in self.sections.items()

@@ -85,3 +85,10 @@ def test_every_module_imports_and_says_what_it_is_for():
     for module in pkgutil.walk_packages(daadapt.__path__, "daadapt."):
         if module.name != "daadapt.__main__":
             assert import_module(module.name).__doc__, module.name
+
+
+def test_help_lists_the_common_options_first(run):
+    text = run("adapt", "--help").stdout
+    order = "--labels", "papers' systems:", "--alpha", "General options:", "--help"
+    places = [text.index(f" {words}" if words[0] == "-" else words) for words in order]
+    assert places == sorted(places)
