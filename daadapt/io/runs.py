@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -91,7 +92,7 @@ def checked(
     Refuses an empty source, repeated ids and mixed dimensions. Vectors that are zero or not finite
     are refused at the end, so that all can be named; `skip_bad` leaves them out instead.
     """
-    faults: list[str] = []
+    faults: list[tuple[object, str]] = []
     rule = (
         f"the model takes {dim}; use vectors from the model's extractor, and for a Kaldi model "
         "apply its transform first, or join the two with `daadapt convert`"
@@ -124,24 +125,29 @@ def checked(
             raise DaadaptError(f"{source} holds no vectors; check the step that made it")
     if not faults:
         return
-    listed = "; ".join(faults[:_MOST_NAMED]) + "; ..." * (len(faults) > _MOST_NAMED)
+    listed = _listed(faults[:_MOST_NAMED]) + (", ..." if len(faults) > _MOST_NAMED else "")
     if not skip_bad or len(faults) == len(distinct):
         raise DaadaptError(
             f"{listed}. In all, {len(faults):,} of the {len(distinct):,} vectors cannot be used; "
             "extract them again, or leave them out with `daadapt convert --skip-bad IN OUT`"
         )
-    log.warning("left out %d of the %d vectors: %s", len(faults), len(distinct), "; ".join(faults))
+    log.warning("left out %d of the %d vectors: %s", len(faults), len(distinct), _listed(faults))
 
 
-def _usable(ids: list[str], rows: Floats, source: object, faults: list[str]) -> Run:
+def _usable(ids: list[str], rows: Floats, source: object, faults: list[tuple[object, str]]) -> Run:
     """The run without its bad vectors, which are added to `faults`."""
     kept = []
     for index, name in enumerate(ids):
         if found := unusable_row(rows[index, None]):
-            faults.append(f"{source}: the vector {name!r} {found[1]}")
+            faults.append((source, f"the vector {name!r} {found[1]}"))
         else:
             kept.append(index)
     return [ids[index] for index in kept], rows[kept]
+
+
+def _listed(faults: list[tuple[object, str]]) -> str:
+    by_source = groupby(faults, key=lambda fault: fault[0])
+    return "; ".join(f"{one}: {', '.join(text for _, text in its)}" for one, its in by_source)
 
 
 def _refuse_repeat(ids_by_source: list[tuple[object, list[str]]]) -> None:

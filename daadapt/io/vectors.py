@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Self
 
 import numpy as np
@@ -51,11 +51,12 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
         size = sum(map(os.path.getsize, sources))
         room = max(size, min(room, 100 * size))
     with closing(_checked_runs(sources, dim)) as runs:
-        first, second = next(runs), next(runs, None)
-        if second is None:  # such as a matrix from numpy, which is not copied again
-            return Vectors(first[0], np.require(first[1], requirements=["C", "A", "W"]))
-        rest = chain([first, second], runs)
-        del first, second
+        start = list(islice(runs, 2))
+        if len(start) == 1:  # such as a matrix that was read whole, which is not copied again
+            ids, rows = start[0]
+            return Vectors(ids, np.require(rows, requirements=["C", "A", "W"]))
+        rest = chain(iter(start), runs)
+        del start  # so that those two runs are freed once they are copied
         return joined(list(_packed(rest, lambda row_bytes: room // row_bytes + 1)))
 
 

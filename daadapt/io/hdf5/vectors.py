@@ -27,9 +27,9 @@ def holds_vectors(reader: Hdf5Reader) -> bool:
     return bool(_matrix_paths(reader, paths)) or _are_vectors(reader, paths)
 
 
-def hdf5_runs(scanner: Scanner, _: Source) -> Iterator[Run]:
+def hdf5_runs(scanner: Scanner, source: Source) -> Iterator[Run]:
     with read_hdf5(scanner) as reader:
-        yield from _runs(reader)
+        yield from _runs(reader, source.is_read_whole)
 
 
 def write_ours(target: Target, runs: Iterable[Run]) -> None:
@@ -61,7 +61,7 @@ def write_hyperion(target: Target, runs: Iterable[Run]) -> None:
     write_hdf5(target.name, None, datasets)
 
 
-def _runs(reader: Hdf5Reader) -> Iterator[Run]:
+def _runs(reader: Hdf5Reader, whole: bool) -> Iterator[Run]:
     if reader.kind not in (None, "vectors"):
         raise reader.error(f"this is a {reader.kind} file, but vectors are needed")
     # `dataset_paths` passes over links, so our own names are asked for first, to report one.
@@ -70,7 +70,7 @@ def _runs(reader: Hdf5Reader) -> Iterator[Run]:
     if len(found) > 1:
         raise reader.error(f"it holds several sets of vectors ({found}); save one a file")
     if found:
-        return _matrix_runs(reader, *found[0])
+        return _matrix_runs(reader, *found[0], whole)
     if not _are_vectors(reader, paths):
         raise reader.error(
             f"its datasets ({samples(paths)}) are not vectors; store the datasets {IDS!r} and "
@@ -109,13 +109,16 @@ def _are_vectors(reader: Hdf5Reader, paths: list[str]) -> bool:
     )
 
 
-def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str) -> Iterator[Run]:
+def _matrix_runs(reader: Hdf5Reader, ids_path: str, values_path: str, whole: bool) -> Iterator[Run]:
     prefix = ids_path.removesuffix(_SEGMENTS)
     is_statserver = prefix != ids_path
     ids = _segment_ids(reader, prefix) if is_statserver else reader.ids(ids_path)
     if len(ids) != (count := len(reader.dataset(values_path, 2))):
         raise reader.error(f"it holds {len(ids):,} ids for {count:,} vectors; make it again")
-    runs = ((ids[rows], block) for rows, block in numbered(reader.row_blocks(values_path)))
+    row_blocks = (
+        [reader.floats(values_path, 2)] if whole and ids else reader.row_blocks(values_path)
+    )
+    runs = ((ids[rows], block) for rows, block in numbered(row_blocks))
     return _without_copies(runs, _repeated(ids)) if is_statserver else runs
 
 
