@@ -45,13 +45,13 @@ if TYPE_CHECKING:
 Parameters = ParamSpec("Parameters")
 
 
-def _returning_backend(
-    adaptation: Callable[Concatenate["Backend", Parameters], "Adaptation"],
-) -> Callable[Concatenate["Backend", Parameters], "Backend"]:
+def _returning_backend[**Parameters](
+    adaptation: Callable[Concatenate[Backend, Parameters], Adaptation],
+) -> Callable[Concatenate[Backend, Parameters], Backend]:
     """`adapt`, with the signature and the docstring of `adaptation`."""
 
     @wraps(adaptation, assigned=["__doc__"])
-    def adapt(self: "Backend", /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> "Backend":
+    def adapt(self: Backend, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Backend:
         return type(self)(adaptation(self, *args, **kwargs).model)
 
     return adapt
@@ -75,14 +75,14 @@ class Backend:
     @classmethod
     def train(
         cls,
-        vectors: "VectorSource",
+        vectors: VectorSource,
         speakers: Names,
         *,
         lda_dim: int | None = None,
         shrinkage: float | None = None,
         rank: int | None = None,
         whiten: bool = False,
-        whiten_on: "VectorSource | None" = None,
+        whiten_on: VectorSource | None = None,
         num_em_iters: int = EM_PASSES,
         format: str = "hdf5",
         calibrate: bool = False,
@@ -131,7 +131,7 @@ class Backend:
         )
 
     @classmethod
-    def load(cls, path: "Name") -> Self:
+    def load(cls, path: Name) -> Self:
         """A model file of ours or of Kaldi's."""
         from daadapt.io.models import read_model
 
@@ -140,7 +140,7 @@ class Backend:
         except OSError as error:
             raise DaadaptError(f"cannot read {path}: {error.strerror}") from error
 
-    def save(self, path: "Name") -> None:
+    def save(self, path: Name) -> None:
         """Writes an HDF5 model file. It never replaces a file of another kind."""
         from daadapt.io.models import write_model
         from daadapt.io.outputs import Output, check_outputs
@@ -155,7 +155,7 @@ class Backend:
 
     def adaptation(
         self,
-        pool: "ArrayLike | Thinned",
+        pool: ArrayLike | Thinned,
         method: str | None = None,
         *,
         labels: Names | None = None,
@@ -172,7 +172,7 @@ class Backend:
         within_covar_scale: float | None = None,
         between_covar_scale: float | None = None,
         mean_diff_scale: float | None = None,
-    ) -> "Adaptation":
+    ) -> Adaptation:
         """Adapts to the domain of an (N, D) pool, as `daadapt adapt` does.
 
         `adapt` returns the new back end. `adaptation` returns its model, with a report and the
@@ -395,7 +395,7 @@ class Backend:
         cohort: ArrayLike | None = None,
         cohort_top: int | None = None,
         prior: float = PRIOR,
-    ) -> "CheckedCalibration":
+    ) -> CheckedCalibration:
         """The map from scores to LLRs on vectors like these (N, D), as `daadapt calibrate` learns.
 
         Call the result on scores that were made with the same `cohort` and `cohort_top`.

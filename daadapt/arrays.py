@@ -1,14 +1,14 @@
 """Names for array types, and cutting arrays into blocks."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool_]
 
 ROWS_PER_BLOCK = 1024  # a block of vectors and its temporaries stay in the cache
 MOST_VECTORS_IN_FLOAT64 = 1500  # up to here, the extra digits cost no noticeable time

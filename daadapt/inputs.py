@@ -1,7 +1,7 @@
 """What the library accepts from a caller, as checked arrays."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from daadapt.arrays import Bools, Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.options import Given, check_whole
 
-Names: TypeAlias = Iterable[Hashable]
+type Names = Iterable[Hashable]
 
 LONGEST_VECTOR = 1e18  # its square, like that of its inverse, still fits in float32
 

@@ -27,7 +27,9 @@ def thread_count() -> int:
     return min(counts or [os.cpu_count() or 1])
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def parallel_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` over threads, in order, holding only a few results at a time.
 
     BLAS runs on one thread meanwhile, so that the elementwise steps between products run in
@@ -47,6 +49,6 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             yield pending.popleft().result()
 
 
-def for_each(work: Callable[[Item], None], items: Iterable[Item], rows: int) -> None:
+def for_each[Item](work: Callable[[Item], None], items: Iterable[Item], rows: int) -> None:
     """Runs `work` on items that hold so many rows in all: on threads, if they are worth it."""
     list(parallel_map(work, items) if rows >= FEWEST_ROWS else map(work, items))

@@ -7,7 +7,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-python3 - "$checkout/pyproject.toml" >lowest.txt <<'PYTHON'
+python=python$(<"$checkout/.python-version")
+"$python" - "$checkout/pyproject.toml" >lowest.txt <<'PYTHON'
 import sys, tomllib
 
 with open(sys.argv[1], "rb") as file:
@@ -17,7 +18,7 @@ for requirement in project["dependencies"] + project["optional-dependencies"]["a
     print(f"{name}=={lowest}")
 PYTHON
 
-python3 -m venv venv
+"$python" -m venv venv
 venv/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$checkout"
 venv/bin/pip install --quiet --no-compile --requirement lowest.txt
 for source in wheels/daadapt-*.whl "git+file://$checkout"; do

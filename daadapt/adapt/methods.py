@@ -33,7 +33,7 @@ COVARIANCE_METHODS: dict[str, Any] = {
 
 
 def adapt_by(
-    model: Model, pool: "ArrayLike | Thinned", method: str | None = None, **given: Any
+    model: Model, pool: ArrayLike | Thinned, method: str | None = None, **given: Any
 ) -> Adaptation:
     """Adapts as `daadapt adapt` does with these options. An option that is None is not given."""
     given = {name: value for name, value in given.items() if value is not None}

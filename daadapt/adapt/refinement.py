@@ -24,7 +24,7 @@ class Refined:
     confidence: Floats
     draws: list[Ints]  # labellings from the posterior
 
-    def with_one_cluster(self, members: Bools) -> "Refined":
+    def with_one_cluster(self, members: Bools) -> Refined:
         labels, *draws = (
             np.where(members, one.max() + 1, one) for one in (self.labels, *self.draws)
         )

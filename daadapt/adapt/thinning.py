@@ -8,7 +8,6 @@ found, mirroring some of them in the planes gives the part the whole pool's mean
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
 # A function that starts a new pass over the chunks of a set of raw vectors.
-Passes: TypeAlias = Callable[[], Iterable[Floats]]
+type Passes = Callable[[], Iterable[Floats]]
 
 
 @dataclass(frozen=True, eq=False)

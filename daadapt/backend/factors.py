@@ -28,7 +28,7 @@ class Factors:
     def __getitem__(self, rows: slice | Ints) -> Self:
         return type(self)(self.u[rows], self.q[rows])
 
-    def scores(self, other: "Factors") -> Floats:
+    def scores(self, other: Factors) -> Floats:
         """The (len(self), len(other)) matrix of scores."""
         scores = self.u @ other.u.T
         scores += self.q[:, None]

@@ -1,7 +1,7 @@
 """The steps that take raw vectors to the space in which a PLDA model lives."""
 
 from dataclasses import astuple, dataclass
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -63,8 +63,8 @@ class JoinGroups:
         return np.column_stack(np.broadcast_arrays(*astuple(self)))
 
 
-Step: TypeAlias = Subtract | Project | LengthNormalise | JoinGroups
-Chain: TypeAlias = tuple[Step, ...]
+type Step = Subtract | Project | LengthNormalise | JoinGroups
+type Chain = tuple[Step, ...]
 
 
 def kind_and_parameter(step: Step) -> tuple[str, Floats]:

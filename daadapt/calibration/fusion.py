@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from daadapt.calibration.settings import PRIOR, check_prior
 from daadapt.errors import DaadaptError, blaming
 from daadapt.inputs import as_key, as_numbers, as_scores
 
-Durations: TypeAlias = tuple[Floats, Floats]  # of each trial's enrolment and test side
+type Durations = tuple[Floats, Floats]  # of each trial's enrolment and test side
 
 DURATION_MEASURES = ("shorter", "longer", "longer / shorter")
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from daadapt.backend.pool_record import PoolRecord
 
 # A fingerprint is a few groups of numbers, compared within a tolerance. A hash would change with
 # the last digit, and so with the file format and the processor.
-Fingerprint: TypeAlias = tuple[tuple[float, ...], ...]
+type Fingerprint = tuple[tuple[float, ...], ...]
 
 TOLERANCE = 1e-3  # relative; rounding to float32 or to text moves a fingerprint far less
 PROBES = 3
@@ -65,7 +65,7 @@ class Origin:
         """Whether the scores lie from -1 to 1."""
         return self.is_cosine and not self.cohort and not self.changes
 
-    def difference(self, other: "Origin") -> str | None:
+    def difference(self, other: Origin) -> str | None:
         """What this origin has that `other` has not, in words."""
         if self.is_cosine != other.is_cosine:
             return f"{self._kind}, but these are {other._kind}"

@@ -127,7 +127,7 @@ SECTIONS = {
 @allow_commands_option
 def command(
     model: str,
-    vectors: tuple["Source", ...],
+    vectors: tuple[Source, ...],
     adapted: str,
     method: str | None,
     binary: bool | None,

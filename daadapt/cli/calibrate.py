@@ -64,7 +64,7 @@ SECTIONS = {"Options for durations": ("durations", "max_duration")}
 )
 @columns_option
 @allow_commands_option
-def command(sources: tuple["Source", ...], calibration: str, **options: Any) -> None:
+def command(sources: tuple[Source, ...], calibration: str, **options: Any) -> None:
     """Learn the map from scores to log-likelihood ratios.
 
     SCORES is a list or a matrix of scores or, with --model, vectors. CALIBRATION gets JSON, for the
@@ -106,8 +106,8 @@ def command(sources: tuple["Source", ...], calibration: str, **options: Any) -> 
 
 
 def _without_key(
-    source: "Source", backend: "Backend | None", options: dict[str, Any]
-) -> "CheckedCalibration":
+    source: Source, backend: Backend | None, options: dict[str, Any]
+) -> CheckedCalibration:
     from daadapt.adapt.self_calibration import calibrate_scores
     from daadapt.calibration.record import CheckedCalibration, Record
     from daadapt.io.calibrated_scores import read_pair_scores
@@ -132,9 +132,7 @@ def _without_key(
     return CheckedCalibration.of(learned.calibration, Record(origin, learned.extent), learned.notes)
 
 
-def _with_key(
-    sources: list["Source"], backend: "Backend | None", options: dict[str, Any]
-) -> "Fusion":
+def _with_key(sources: list[Source], backend: Backend | None, options: dict[str, Any]) -> Fusion:
     from daadapt.calibration.fusion import Fusion
     from daadapt.io.calibrated_scores import read_durations
     from daadapt.io.ids import rows_of
@@ -158,7 +156,7 @@ def _with_key(
         return Fusion.fit(systems, is_target, options["prior"], *durations, origins)
 
 
-def _vectors_in(source: "Source", backend: "Backend") -> "Vectors | None":
+def _vectors_in(source: Source, backend: Backend) -> Vectors | None:
     from daadapt.io.formats import Kind, identify
     from daadapt.io.vectors import read_vectors
 
@@ -171,9 +169,7 @@ def _s_norm(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in ("cohort", "cohort_top")}
 
 
-def _origin(
-    source: "Source", backend: "Backend | None", options: dict[str, Any]
-) -> "Origin | None":
+def _origin(source: Source, backend: Backend | None, options: dict[str, Any]) -> Origin | None:
     """What made the scores, by the file or by the options. The two must agree."""
     from daadapt.calibration.origin import Origin
     from daadapt.io.calibrations import read_origin
@@ -190,7 +186,7 @@ def _origin(
     return stored or described
 
 
-def _log_map(learned: "CheckedCalibration", prior: float) -> None:
+def _log_map(learned: CheckedCalibration, prior: float) -> None:
     from daadapt.evaluation.settings import STANDARD_PRIORS, bayes_threshold
 
     log.info(

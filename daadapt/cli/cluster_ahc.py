@@ -153,7 +153,7 @@ def command(names: tuple[str, ...], **_: Any) -> None:
     log.info("labelled %d utterances, recording by recording", len(utterances))
 
 
-def _parsed(names: tuple[str, ...]) -> tuple[list["Source"], Given]:
+def _parsed(names: tuple[str, ...]) -> tuple[list[Source], Given]:
     """The inputs, and the options with those that Kaldi's three arguments imply."""
     from daadapt.io.recordings import are_vector_files
 
@@ -173,8 +173,8 @@ def _parsed(names: tuple[str, ...]) -> tuple[list["Source"], Given]:
 
 
 def _clusterings(
-    sources: list["Source"], given: Given, calibration: "Calibration | None"
-) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    sources: list[Source], given: Given, calibration: Calibration | None
+) -> Iterator[tuple[str, list[str], Clustering]]:
     """The name, ids and clustering of each recording, or else of the whole input."""
     if "from_dendrogram" in given:
         yield str(sources[0]), *shared.read_saved(sources[0], Ahc(), calibration)
@@ -185,8 +185,8 @@ def _clusterings(
 
 
 def _of_scores(
-    source: "Source", given: Given, calibration: "Calibration | None"
-) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    source: Source, given: Given, calibration: Calibration | None
+) -> Iterator[tuple[str, list[str], Clustering]]:
     from daadapt.cluster.average.precomputed import cluster_matrix
     from daadapt.io.calibrations import read_origin
     from daadapt.io.recordings import read_squares
@@ -205,8 +205,8 @@ def _of_scores(
 
 
 def _of_vectors(
-    sources: list["Source"], given: Given, calibration: "Calibration | None"
-) -> Iterator[tuple[str, list[str], "Clustering"]]:
+    sources: list[Source], given: Given, calibration: Calibration | None
+) -> Iterator[tuple[str, list[str], Clustering]]:
     from daadapt.cluster.methods import cluster
     from daadapt.cluster.recordings import cluster_each
     from daadapt.io.recordings import read_recording_rows
@@ -235,7 +235,7 @@ def _of_vectors(
         yield name, data.ids, clustering
 
 
-def _write_part(sources: list["Source"], given: Given) -> None:
+def _write_part(sources: list[Source], given: Given) -> None:
     from daadapt.cluster.split import SplitSearch
     from daadapt.io.hdf5.neighbour_parts import PartFolder
 

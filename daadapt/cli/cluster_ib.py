@@ -73,7 +73,7 @@ if TYPE_CHECKING:
 @shared.save_dendrogram_option
 @shared.from_dendrogram_option
 @allow_commands_option
-def command(vectors: tuple["Source", ...], labels: str, **_: Any) -> None:
+def command(vectors: tuple[Source, ...], labels: str, **_: Any) -> None:
     """Cluster vectors into pseudo-speakers, by the agglomerative information bottleneck.
 
     LABELS gets a line `utterance cluster` for each vector, with clusters numbered from 1.

@@ -53,7 +53,7 @@ def check_cluster_outputs(labels: str, dendrogram: str | None) -> None:
     )
 
 
-def read_inputs(sources: Sequence["Source"], model: str | None) -> tuple["Model | None", "Vectors"]:
+def read_inputs(sources: Sequence[Source], model: str | None) -> tuple[Model | None, Vectors]:
     from daadapt.io.models import read_model
     from daadapt.io.vectors import read_vectors
 
@@ -62,8 +62,8 @@ def read_inputs(sources: Sequence["Source"], model: str | None) -> tuple["Model 
 
 
 def read_saved(
-    source: "Source", method: "Method", calibration: "Calibration | None" = None
-) -> tuple[list[str], "Clustering"]:
+    source: Source, method: Method, calibration: Calibration | None = None
+) -> tuple[list[str], Clustering]:
     from daadapt.cluster.methods import reopened
     from daadapt.io.calibrations import read_origin
     from daadapt.io.dendrograms import read_dendrogram
@@ -76,7 +76,7 @@ def read_saved(
 
 
 def write_cut(
-    name: str, ids: list[str], clustering: "Clustering", stop: "Stop", labels: str, tree: str | None
+    name: str, ids: list[str], clustering: Clustering, stop: Stop, labels: str, tree: str | None
 ) -> None:
     """Writes the labels. The dendrogram is written even if the stop is refused, to cut again."""
     from daadapt.io.dendrograms import SavedDendrogram, write_dendrogram

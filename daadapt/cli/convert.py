@@ -56,7 +56,7 @@ MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normali
 @columns_option
 @allow_commands_option
 def command(
-    inputs: tuple["Source", ...],
+    inputs: tuple[Source, ...],
     output: str,
     layout: str | None,
     binary: bool | None,

@@ -139,7 +139,7 @@ SECTIONS = {
 )
 @columns_option
 @allow_commands_option
-def command(scores: "Source", key: str | None, **options: Any) -> None:
+def command(scores: Source, key: str | None, **options: Any) -> None:
     """Measure scores against a key, or clusters against speakers.
 
     SCORES is a list of `enrol test score` lines, or a matrix from score-matrix. KEY has lines
@@ -182,13 +182,13 @@ def command(scores: "Source", key: str | None, **options: Any) -> None:
 
 @dataclass(frozen=True)
 class _Scored:
-    trials: "Trials"
-    scores: "Floats"
-    is_target: "Bools"
-    speakers: "tuple[Ints, Ints] | None" = None  # known if speaker labels stood for the key
+    trials: Trials
+    scores: Floats
+    is_target: Bools
+    speakers: tuple[Ints, Ints] | None = None  # known if speaker labels stood for the key
 
 
-def _read_scored(source: "Source", key: str | None, options: dict[str, Any]) -> _Scored:
+def _read_scored(source: Source, key: str | None, options: dict[str, Any]) -> _Scored:
     from daadapt.io.matrices import is_matrix_file
     from daadapt.io.streams.specifiers import parse_source
     from daadapt.io.trial_groups import is_key, read_labelled_pairs
@@ -205,7 +205,7 @@ def _read_scored(source: "Source", key: str | None, options: dict[str, Any]) -> 
 
 
 def _evaluate_scores(
-    source: "Source", key: str | None, options: dict[str, Any]
+    source: Source, key: str | None, options: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.bootstrap import Bootstrap
     from daadapt.evaluation.report import Evaluation
@@ -259,7 +259,7 @@ def _evaluate_scores(
     return report, table
 
 
-def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | None) -> None:
+def _write_plots(curves: Curves, det_image: str | None, bayes_image: str | None) -> None:
     from daadapt.evaluation.plots import bayes_error_plot, det_plot, rendered
     from daadapt.io.streams.files import open_output
 
@@ -269,7 +269,7 @@ def _write_plots(curves: "Curves", det_image: str | None, bayes_image: str | Non
                 stream.write(rendered(plot(curves), image_format=path.rpartition(".")[2]))
 
 
-def _evaluate_clusters(found_name: "Source", true_name: str) -> tuple[dict[str, Any], str]:
+def _evaluate_clusters(found_name: Source, true_name: str) -> tuple[dict[str, Any], str]:
     from daadapt.evaluation.clustering import agreement
     from daadapt.evaluation.results import aligned
     from daadapt.io.labels import read_two_labellings

@@ -65,9 +65,7 @@ KALDI_OPTIONS = ("num_utts", "target_energy", "normalize_length", "simple_length
 )
 @columns_option
 @allow_commands_option
-def command(
-    model: str, enrol: "Source", test: "Source", last: tuple[str, ...], **options: Any
-) -> None:
+def command(model: str, enrol: Source, test: Source, last: tuple[str, ...], **options: Any) -> None:
     """Score trials, or every pair, with a model or with `cosine`.
 
     With trials, SCORES gets a line `enrol test score` for each, in their order. Without, it gets
@@ -122,7 +120,7 @@ def _check_options(options: dict[str, Any]) -> None:
 
 
 def _score_sets(
-    back_end: "Backend", enrol: "Source", test: "Source", output: str, options: dict[str, Any]
+    back_end: Backend, enrol: Source, test: Source, output: str, options: dict[str, Any]
 ) -> int:
     """Writes the scores of the trials, or of every pair, and returns their number."""
     import logging
@@ -170,7 +168,7 @@ def _score_sets(
 
 
 def _score_recordings(
-    back_end: "Backend", reco2utt: "Source", source: "Source", output: str, target_energy: float
+    back_end: Backend, reco2utt: Source, source: Source, output: str, target_energy: float
 ) -> int:
     """Writes a matrix for each recording, and returns the number of scores."""
     from daadapt.io.enrolments import grouped

@@ -58,11 +58,11 @@ SECTIONS = {
 @allow_commands_option
 def command(
     labels: str,
-    vectors: tuple["Source", ...],
+    vectors: tuple[Source, ...],
     model: str,
     binary: bool,
     write_calibration: str | None,
-    whiten_on: "Source | None",
+    whiten_on: Source | None,
     **options: Any,
 ) -> None:
     """Train a PLDA back end on labelled vectors.

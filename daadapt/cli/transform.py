@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 )
 @allow_commands_option
 def command(
-    model: str, vectors: tuple["Source", ...], output: str, side: str, spk2utt: str | None
+    model: str, vectors: tuple[Source, ...], output: str, side: str, spk2utt: str | None
 ) -> None:
     """Write vectors whose dot product is the model's score.
 

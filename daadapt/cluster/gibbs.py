@@ -123,7 +123,7 @@ class Sweeps:
             self._sums[changed] += sign * sums
         self._own[rows], self._known_terms = chosen, None
 
-    def _terms(self) -> "_Terms":
+    def _terms(self) -> _Terms:
         if self._known_terms is None:
             self._known_terms = _Terms.of(self._sums, self._sizes, self._psi, self._temperature)
         return self._known_terms

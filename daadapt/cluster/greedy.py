@@ -8,7 +8,7 @@ replaced by the true cost only when it is the least of all.
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -21,9 +21,9 @@ ROWS_PER_SEARCH = 256
 RENEWED_TOGETHER = 64
 MOST_EVALUATED_TOGETHER = 32
 
-BoundRow: TypeAlias = tuple[Ints, Floats]  # older clusters, ascending; a bound each, inf if gone
-Upcoming: TypeAlias = Callable[[int], list[tuple[int, int]]]  # pairs that are likely to merge soon
-Merge: TypeAlias = tuple[int, int, float]  # kept, absorbed, cost
+type BoundRow = tuple[Ints, Floats]  # older clusters, ascending; a bound each, inf if gone
+type Upcoming = Callable[[int], list[tuple[int, int]]]  # pairs that are likely to merge soon
+type Merge = tuple[int, int, float]  # kept, absorbed, cost
 
 
 class Costs(Protocol):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from daadapt.errors import DaadaptError
 from daadapt.options import Given, OptionError, check_choice, check_number, check_whole
@@ -76,7 +76,7 @@ class Bottleneck:
         check_whole("refine_passes", self.refine_passes, 0)
 
 
-Method: TypeAlias = Ahc | Bottleneck
+type Method = Ahc | Bottleneck
 MethodType = TypeVar("MethodType", Ahc, Bottleneck)
 
 _FIELD_TYPES: Mapping[str, Callable[[Any], Any]] = {
@@ -88,7 +88,9 @@ _FIELD_TYPES: Mapping[str, Callable[[Any], Any]] = {
 }
 
 
-def method_from(kind: type[MethodType], options: Mapping[str, Any]) -> MethodType:
+def method_from[MethodType: (Ahc, Bottleneck)](
+    kind: type[MethodType], options: Mapping[str, Any]
+) -> MethodType:
     """An `Ahc` or a `Bottleneck` from those options that are its fields. Values may be text."""
     values = {}
     for name in (field.name for field in fields(kind)):

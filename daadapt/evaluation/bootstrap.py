@@ -25,7 +25,7 @@ class Bootstrap:
     draws: int = Resampling.draws
     seed: int = Resampling.seed
 
-    def of_trials(self, rows: Ints) -> "Bootstrap":
+    def of_trials(self, rows: Ints) -> Bootstrap:
         return Bootstrap(self.enrol[rows], self.test[rows], self.draws, self.seed)
 
     def target_speakers(self, is_target: Bools) -> int:

@@ -22,7 +22,7 @@ class Roc:
     p_fa: Floats
 
     @staticmethod
-    def from_scores(scores: Floats, is_target: Bools) -> "Roc":
+    def from_scores(scores: Floats, is_target: Bools) -> Roc:
         return SortedScores.split(scores, is_target).tally().roc
 
     @property
@@ -48,7 +48,7 @@ class Roc:
         return float((shares * np.log2(shares.sum(axis=0) / shares)).sum() / 2)
 
     @cached_property
-    def hull(self) -> "Roc":
+    def hull(self) -> Roc:
         """The convex hull: what mixing two thresholds at random can reach."""
         corners = _lower_hull(self.p_miss, self.p_fa)
         return Roc(self.p_miss[corners], self.p_fa[corners])
@@ -62,7 +62,7 @@ class SortedScores:
     nontargets: Floats
 
     @staticmethod
-    def split(scores: Floats, is_target: Bools) -> "SortedScores":
+    def split(scores: Floats, is_target: Bools) -> SortedScores:
         scores, is_target = np.asarray(scores, np.float64), np.asarray(is_target, bool)
         if is_target.all() or not is_target.any():
             raise DaadaptError("detection metrics need both target and non-target trials")
@@ -70,7 +70,7 @@ class SortedScores:
             raise DaadaptError("detection metrics need finite scores")
         return SortedScores(np.sort(scores[is_target]), np.sort(scores[~is_target]))
 
-    def tally(self) -> "Tally":
+    def tally(self) -> Tally:
         """Counts each trial once."""
         return Tally(self, np.ones(len(self.targets), int), np.ones(len(self.nontargets), int))
 

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +27,7 @@ from daadapt.inputs import as_key, as_scores
 
 log = logging.getLogger(__name__)
 
-Groupings: TypeAlias = dict[str, dict[str, Ints]]  # for each way to group, each condition's rows
+type Groupings = dict[str, dict[str, Ints]]  # for each way to group, each condition's rows
 
 
 @dataclass(frozen=True)

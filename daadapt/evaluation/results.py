@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.evaluation.settings import Cost
 
-Metric: TypeAlias = tuple[str, str | None]  # JSON's key, and the key within it if it is a map
+type Metric = tuple[str, str | None]  # JSON's key, and the key within it if it is a map
 
 _TITLES = {
     "eer_percent": "EER %",

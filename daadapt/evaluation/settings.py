@@ -42,7 +42,7 @@ class Cost:
         """Bayes' threshold on the log-likelihood ratio."""
         return math.log(self.c_fa / self.c_miss) + bayes_threshold(self.p_target)
 
-    def normalised(self, p_miss: "Floats", p_fa: "Floats") -> "Floats":
+    def normalised(self, p_miss: Floats, p_fa: Floats) -> Floats:
         """The expected cost, over that of the better fixed decision."""
         miss, false_alarm = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
         return (miss * p_miss + false_alarm * p_fa) / min(miss, false_alarm)

@@ -5,7 +5,6 @@ partition with trials of one class counts for that class only.
 """
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,8 +15,8 @@ MAIN = ""  # the weighting of all metrics but NIST's primary costs, which go by 
 LEFT_OUT = 0
 
 # For each weighting, each trial's partition: from 1, or LEFT_OUT. MAIN is pooled unless it is here.
-Partitions: TypeAlias = Mapping[str, Ints]
-Tallies: TypeAlias = Mapping[str, Tally]
+type Partitions = Mapping[str, Ints]
+type Tallies = Mapping[str, Tally]
 
 
 class Weighter:
@@ -35,7 +34,9 @@ class Weighter:
         """Each weighting, given how often each of `rows` counts."""
         tallies = {MAIN: Tally(self._scores, targets, nontargets)}
         for name, partitions in self._partitions.items():
-            tallies[name] = Tally(self._scores, *map(_equalised, (targets, nontargets), partitions))
+            tallies[name] = Tally(
+                self._scores, *map(_equalised, (targets, nontargets), partitions, strict=True)
+            )
         return tallies
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from daadapt.io.streams.specifiers import Source
 from daadapt.io.text.roles import Naming
 from daadapt.io.trials import Trials, read_scores, scores_for
 
-Scored: TypeAlias = list[ScoreMatrix] | tuple[Trials, Floats]
+type Scored = list[ScoreMatrix] | tuple[Trials, Floats]
 
 
 def read_calibrated(

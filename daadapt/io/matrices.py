@@ -96,7 +96,7 @@ def write_matrix(
     row_ids: Sequence[str],
     column_ids: Sequence[str],
     row_blocks: Iterable[Floats],
-    origin: "Origin | None" = None,
+    origin: Origin | None = None,
 ) -> None:
     """Writes float32 scores: HDF5 to a plain name that ends in .h5 or .hdf5, else an archive.
 

@@ -62,7 +62,7 @@ class _Header:
     dtype: np.dtype[Any]
 
     @staticmethod
-    def of(data: bytes, place: str) -> "_Header":
+    def of(data: bytes, place: str) -> _Header:
         stream = BytesIO(data[:HEAD_BYTES])
         try:
             if npy_format.read_magic(stream) == (1, 0):
@@ -239,7 +239,7 @@ def write_npz(target: Target, runs: Iterable[Run]) -> None:
 class Npz:
     """An .npz file whose arrays are safe to unpack."""
 
-    def __init__(self, archive: "ZipFile", name: str, size: int) -> None:
+    def __init__(self, archive: ZipFile, name: str, size: int) -> None:
         from zipfile import ZIP_DEFLATED, ZIP_STORED
 
         self.archive, self.name = archive, name

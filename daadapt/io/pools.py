@@ -18,7 +18,7 @@ TABLES = ("labels", "same_speaker", "domains")
 
 @dataclass(frozen=True, eq=False)
 class PoolInput:
-    vectors: "Floats | Thinned"
+    vectors: Floats | Thinned
     ids: list[str]  # none if the pool may have been thinned
     options: dict[str, Any]  # of `Backend.adapt`
     speaker_of: dict[str, str]

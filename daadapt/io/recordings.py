@@ -26,7 +26,7 @@ def are_vector_files(sources: Sequence[Source]) -> bool:
         return all(
             one.can_reread and identify(one) is Kind.VECTORS for one in parse_sources(sources)
         )
-    except (DaadaptError, OSError):
+    except DaadaptError, OSError:
         return False
 
 

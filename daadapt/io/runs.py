@@ -37,7 +37,7 @@ class Spool:
 
     @staticmethod
     @contextmanager
-    def of(runs: Iterable[Run]) -> Iterator["Spool"]:
+    def of(runs: Iterable[Run]) -> Iterator[Spool]:
         """For a format whose header needs the number of rows."""
         with closing(Spool()) as spool:
             for ids, rows in runs:

@@ -62,7 +62,7 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
 
 def read_chunks(
     specifiers: Sources, *, dim: int | None = None, skip_bad: bool = False
-) -> Generator[Vectors, None, None]:
+) -> Generator[Vectors]:
     """The vectors, checked, a few thousand at a time, in one pass."""
     with closing(_checked_runs(parse_sources(specifiers), dim, skip_bad)) as runs:
         yield from _packed(runs, lambda row_bytes: min(ROWS_PER_CHUNK, 1 + (1 << 26) // row_bytes))
@@ -164,9 +164,7 @@ def runs_by_source(
         stack.close()
 
 
-def _checked_runs(
-    sources: list[Source], dim: int | None, skip_bad: bool = False
-) -> Generator[Run, None, None]:
+def _checked_runs(sources: list[Source], dim: int | None, skip_bad: bool = False) -> Generator[Run]:
     with ExitStack() as stack:
         yield from checked(runs_by_source(sources, stack), dim, skip_bad)
 

@@ -44,7 +44,7 @@ def shrunk(plda: Plda, amount: float) -> Plda:
     )
 
 
-def held_out_folds(vectors: Floats, labels: Ints) -> list["Fold"]:
+def held_out_folds(vectors: Floats, labels: Ints) -> list[Fold]:
     """Folds of vectors in the PLDA's space; none if the speakers are too few."""
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
@@ -60,7 +60,7 @@ def held_out_folds(vectors: Floats, labels: Ints) -> list["Fold"]:
     return list(parallel_map(partial(Fold.of, vectors, labels), held_out))
 
 
-def cross_validate(folds: list["Fold"]) -> tuple[float, ScoringMode]:
+def cross_validate(folds: list[Fold]) -> tuple[float, ScoringMode]:
     """The shrinkage and scoring mode that best separate held-out speakers."""
     if not folds:
         return VALIDATION.amount_without_validation, ScoringMode.TEXTBOOK
@@ -80,7 +80,7 @@ def cross_validate(folds: list["Fold"]) -> tuple[float, ScoringMode]:
     return VALIDATION.amounts[int(best[-1])], MODES[mode]
 
 
-def calibrated(model: Model, folds: list["Fold"]) -> Model:
+def calibrated(model: Model, folds: list[Fold]) -> Model:
     """The model with a calibration from the folds' held-out speakers, if they are enough."""
 
     def groups(fold: Fold) -> list[tuple[Floats, Ints]]:

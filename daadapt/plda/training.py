@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +22,7 @@ from daadapt.plda.statistics import ROWS_PER_SCATTER, Moments, SpeakerStats
 log = logging.getLogger(__name__)
 
 # An array, or a function that starts a new pass over the chunks of a set too large for one.
-VectorSource: TypeAlias = ArrayLike | Callable[[], Iterable[Floats]]
+type VectorSource = ArrayLike | Callable[[], Iterable[Floats]]
 
 
 @dataclass(frozen=True)

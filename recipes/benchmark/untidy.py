@@ -128,7 +128,7 @@ def _with_refusals(changes: list[float | None]) -> str:
 
 def are_parallel(first: Task, second: Task) -> bool:
     one, other = ((task.in_domain.labels, *task.trials) for task in (first, second))
-    return all(map(np.array_equal, one, other))
+    return all(map(np.array_equal, one, other, strict=True))
 
 
 def two_channels(first: Task, second: Task) -> Rows:

@@ -132,7 +132,7 @@ def _planned(out: Path) -> Iterator[tuple[Path, list[Recording]]]:
             yield out / "batches" / result, recordings
 
 
-def _save(result: Path, utterances: list["Utterance"]) -> None:
+def _save(result: Path, utterances: list[Utterance]) -> None:
     kept, partial = [one for one in utterances if not one.fault], result.with_suffix(".partial.npz")
     np.savez(
         partial,

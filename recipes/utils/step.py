@@ -65,7 +65,7 @@ class Job:
         """What the stamp holds: the state after the job's last success, and its warnings."""
         try:
             return dict(json.loads(self.stamp.read_bytes()))
-        except (FileNotFoundError, ValueError):  # the job has not finished, or not its stamp
+        except FileNotFoundError, ValueError:  # the job has not finished, or not its stamp
             return {}
 
     def is_done(self) -> bool:

@@ -65,7 +65,7 @@ def test_weights_equal_repeating_trials(trials, rng):
     once = SortedScores.split(*trials)
     classes = (once.targets, once.nontargets)
     weights = [rng.multinomial(len(one), np.ones(len(one)) / len(one)) for one in classes]
-    repeated = SortedScores(*map(np.repeat, classes, weights))
+    repeated = SortedScores(*map(np.repeat, classes, weights, strict=True))
     assert metrics(Tally(once, *weights)) == pytest.approx(metrics(repeated.tally()))
 
 

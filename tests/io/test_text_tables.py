@@ -129,7 +129,7 @@ def test_a_list_may_be_joined_to_itself_up_to_a_limit(save, monkeypatch):
 )
 @pytest.mark.parametrize("line", ["a,{},{}", "a,{},{},target", "7,{},{}"])
 def test_decimal_commas_between_commas_are_not_taken_for_whole_scores(save, line, scores):
-    text = "\n".join(map(line.format, "xy", scores.split()))
+    text = "\n".join(map(line.format, "xy", scores.split(), strict=True))
     with pytest.raises(DaadaptError, match=r"--columns score=\d"):
         read_scores(save(text))
 

@@ -125,7 +125,7 @@ def _read_vbx_chain(source: Source) -> Chain | None:
     with hdf5.open_if_hdf5(source) as reader:
         if not reader:
             return None
-        first, lda, second = map(reader.doubles, VBX_DATASETS, (1, 2, 1))
+        first, lda, second = map(reader.doubles, VBX_DATASETS, (1, 2, 1), strict=True)
     unit = LengthNormalise(1.0)
     return Subtract(first), unit, Project(lda.T.copy()), Subtract(second), unit
 
@@ -134,7 +134,7 @@ def _read_wespeaker(source: Source, centre: Floats | None) -> Model | None:
     with hdf5.open_if_hdf5(source) as reader:
         if not (reader and reader.has(*WESPEAKER_DATASETS)):
             return None
-        plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1)))
+        plda = sorted_plda(*map(reader.doubles, WESPEAKER_DATASETS, (1, 2, 1), strict=True))
         # Files from before these two switches were always centred and normalised.
         normalised, centred = (
             not reader.has(switch) or bool(reader.floats(switch, 0))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from daadapt.io.streams.specifiers import Target
 log = logging.getLogger(__name__)
 
 Object = TypeVar("Object")
-Run: TypeAlias = tuple[list[str], Floats]  # keys, and a row for each
+type Run = tuple[list[str], Floats]  # keys, and a row for each
 
 KEY_PATTERN = rb"[^\0- ]{1,%d}+" % MAX_ID_BYTES
 ENTRY_START = re.compile(rb"\s*%b(?:[ \t]\0B|[ \t]+\[)" % KEY_PATTERN)
@@ -46,7 +46,7 @@ _ENTRIES_BETWEEN_TRIES = 100
 _BYTES_PER_RUN = 1 << 19  # stays in the cache between reading and copying
 
 
-def archive_entries(
+def archive_entries[Object](
     scanner: Scanner, read: Callable[[Scanner], Object], permissive: bool = False
 ) -> Iterator[tuple[str, Object]]:
     """Each key with the object that `read` finds. A keyless object is named after its file."""
@@ -69,7 +69,7 @@ def keyless_id(scanner: Scanner) -> str:
     return "_".join(PurePath(scanner.name).stem.split())
 
 
-def read_keyless(scanner: Scanner, read: Callable[[Scanner], Object]) -> Object:
+def read_keyless[Object](scanner: Scanner, read: Callable[[Scanner], Object]) -> Object:
     """The one object of a file such as mean.vec."""
     found = read(scanner)
     if not scanner.at_end():

@@ -291,13 +291,13 @@ def _is_special(path: str) -> bool:
 
 
 @contextmanager
-def _shell(command: str, **pipes: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def _shell(command: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command line during the block; the failure of any of its stages is an error."""
     process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], **pipes)
     try:
         yield process
         process.wait()
-    except (DaadaptError, BrokenPipeError):
+    except DaadaptError, BrokenPipeError:
         # Data that ends early is only the symptom, if the command has failed.
         with suppress(subprocess.TimeoutExpired):
             _check_status(command, process.wait(_SECONDS_TO_EXIT))

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Self, TypeAlias
+from typing import BinaryIO, Self
 
 from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import (
@@ -28,7 +28,7 @@ _NPY = re.compile("npy:(.+?)(?:,([^,]+))?", re.DOTALL)
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 _NUMBER = re.compile("([0-9]+)")
 
-Sources: TypeAlias = Name | Sequence[Name]
+type Sources = Name | Sequence[Name]
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,12 @@ class Column:
     codes: Ints
 
     @staticmethod
-    def of(found: list[str], codes: Ints) -> "Column":
+    def of(found: list[str], codes: Ints) -> Column:
         """With the values that `codes` index made distinct and sorted."""
         values = list(dict.fromkeys(sorted(found)))
         return Column(values, positions(found, values).astype(np.int32)[codes])
 
-    def select(self, rows: Bools) -> "Column":
+    def select(self, rows: Bools) -> Column:
         used, codes = np.unique_inverse(self.codes[rows])
         return Column([self.values[code] for code in used], codes)
 
@@ -50,7 +50,7 @@ class Table:
     numbers: Floats
     lines: Ints
 
-    def select(self, rows: Bools) -> "Table":
+    def select(self, rows: Bools) -> Table:
         columns = {index: column.select(rows) for index, column in self.columns.items()}
         numbers = self.numbers[rows] if len(self.numbers) else self.numbers
         return Table(self.head, columns, numbers, self.lines[rows])

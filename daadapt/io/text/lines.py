@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain, dropwhile, islice
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES, MAX_REPEATED_BYTES
 from daadapt.io.streams.files import Name, open_output
 from daadapt.io.streams.specifiers import table_target
 
-Row: TypeAlias = tuple[int, list[str]]  # a line's number and its fields
+type Row = tuple[int, list[str]]  # a line's number and its fields
 
 BLOCK_BYTES = 8 << 20
 _SAMPLE_LINES = 20

@@ -10,14 +10,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeAlias
 
 from daadapt.errors import DaadaptError
 from daadapt.io.text import words
 from daadapt.io.text.heads import SAMPLE_LINES, Head
 
 # What the user says of a table: for a role, the heading of its column or its number from 1.
-Naming: TypeAlias = Mapping[str, str]
+type Naming = Mapping[str, str]
 
 MAX_COLUMNS = 64
 

@@ -41,7 +41,7 @@ class Trials:
     spoofs: int = 0
 
     @staticmethod
-    def all_pairs(enrol_ids: list[str], test_ids: list[str]) -> "Trials":
+    def all_pairs(enrol_ids: list[str], test_ids: list[str]) -> Trials:
         """A matrix's trials, row by row."""
         enrol, test = np.indices((len(enrol_ids), len(test_ids)), np.int32).reshape(2, -1)
         return Trials(enrol_ids, test_ids, enrol, test)
@@ -49,7 +49,7 @@ class Trials:
     def __len__(self) -> int:
         return len(self.enrol)
 
-    def pairs(self, rows: slice | Ints | Bools) -> "Trials":
+    def pairs(self, rows: slice | Ints | Bools) -> Trials:
         """Some of the trials, without their conditions."""
         return Trials(self.enrol_ids, self.test_ids, self.enrol[rows], self.test[rows])
 

@@ -4,14 +4,13 @@ import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
-from typing import TypeAlias
 
 from records import Corpus
 
 from daadapt.evaluation.results import aligned
 
 # A column NAME has its confidence interval, if any, in the columns "NAME low" and "NAME high".
-Row: TypeAlias = dict[str, str]
+type Row = dict[str, str]
 
 TEXT_COLUMNS = ("system", "labels used", "published", "count", "rule")
 LAST_COLUMNS = {"gap closed": 1, "minDCF(0.01)": 2, "minDCF(0.001)": 2, "published": 3}
