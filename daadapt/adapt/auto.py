@@ -58,7 +58,8 @@ def adaptation(
         adapted = replace(fit.model, calibration=model.calibration)
         if held_out:
             adapted = calibrated(fit.model, held_out, speakers, settings.starting)
-        record = PoolRecord.of(vectors, recentred.pool.cov if fit.blend.weight else None)
+        record = PoolRecord.of(adapted, vectors)
+        record = replace(record, cov=recentred.pool.cov if fit.blend.weight else None)
         adapted = replace(adapted, pool=record)
 
     if adapted is model:

@@ -4,12 +4,15 @@ The mean that the model subtracts is wrong if only one of the two sets was centr
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
+
+if TYPE_CHECKING:
+    from daadapt.backend.model import Model
 
 FEWEST_VECTORS = 20
 # The mean of n vectors holds at least about 1/n of their energy, unless it has been taken off.
@@ -21,13 +24,19 @@ LENGTH_RATIOS = (0.4, 1.8)
 
 @dataclass(frozen=True, eq=False)
 class PoolRecord:
-    cov: Floats | None  # in the PLDA's space, if the covariances were adapted to it
     energy: float  # the raw vectors' mean squared length
     mean_share: float  # how much of that lies in their mean; 0 if they had been centred
+    cov: Floats | None = None  # in the PLDA's space, if the covariances were adapted to it
 
     @classmethod
-    def of(cls, vectors: Floats, cov: Floats | None) -> Self:
-        return cls(cov, *_energy_and_mean_share(vectors))
+    def of(cls, model: Model, vectors: Floats) -> Self:
+        """Of the raw vectors to which `model` has been adapted."""
+        return cls(*_energy_and_mean_share(vectors))
+
+    def is_of(self, vectors: Floats) -> bool:
+        """Whether these are the very vectors of the pool."""
+        own = self.energy, self.mean_share
+        return bool(np.allclose(own, _energy_and_mean_share(vectors), atol=0))
 
     def check(self, vectors: Floats, minds_scale: bool) -> None:
         """Refuses raw vectors that were centred or, if the model minds, scaled unlike the pool."""

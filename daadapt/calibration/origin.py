@@ -11,7 +11,6 @@ from daadapt.arrays import Floats
 from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
-from daadapt.backend.pool_record import PoolRecord
 
 # A fingerprint is a few groups of numbers, compared within a tolerance. A hash would change with
 # the last digit, and so with the file format and the processor.
@@ -110,12 +109,7 @@ class Origin:
 
 def is_calibrated_on(model: Model, vectors: Floats) -> bool:
     """Whether these are the vectors from which `adapt` calibrated the model."""
-    if model.pool is None or not model.is_calibrated:
-        return False
-    pool, given = model.pool, PoolRecord.of(vectors, None)
-    return bool(
-        np.allclose([pool.energy, pool.mean_share], [given.energy, given.mean_share], atol=0)
-    )
+    return model.pool is not None and model.is_calibrated and model.pool.is_of(vectors)
 
 
 def _probes(dim: int) -> Floats:

@@ -146,9 +146,9 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
 
 def _read_pool(reader: hdf5.Hdf5Reader) -> PoolRecord:
     return PoolRecord(
-        reader.doubles("pool/cov", 2) if reader.has("pool/cov") else None,
         float(reader.doubles("pool/energy", 0)),
         float(reader.doubles("pool/mean_share", 0)),
+        reader.doubles("pool/cov", 2) if reader.has("pool/cov") else None,
     )
 
 

@@ -22,7 +22,7 @@ ADAPTED = replace(
     PLAIN,
     calibration=Calibration(1, 0),
     thresholds={0.01: 0},
-    pool=PoolRecord(None, 2.5 * DIM, 1e-3),
+    pool=PoolRecord(2.5 * DIM, 1e-3),
 )
 
 

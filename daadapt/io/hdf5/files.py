@@ -25,7 +25,7 @@ from daadapt.io.streams.scanner import HEAD_BYTES, Scanner, scan, seekable_file
 from daadapt.io.streams.specifiers import parse_source
 
 # The version in which each kind of file is written. Every earlier one is read too.
-VERSIONS = defaultdict(lambda: 1, model=2)
+VERSIONS = defaultdict(lambda: 1, model=3)
 ORIGIN = "origin"  # the dataset that says which model made a file's scores
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
