@@ -81,8 +81,8 @@ def test_a_damaged_model_is_refused(model, path, value, message):
 def test_a_newer_version_is_refused(model):
     write_model("m.h5", model)
     with h5py.File("m.h5", "a") as file:
-        file.attrs["version"] = 3
-    with pytest.raises(DaadaptError, match=r"version is 3.*upgrade"):
+        file.attrs["version"] = 4
+    with pytest.raises(DaadaptError, match=r"version is 4.*upgrade"):
         read_model("m.h5")
 
 
