@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self
+from typing import TYPE_CHECKING, Concatenate, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -40,9 +40,6 @@ if TYPE_CHECKING:
     from daadapt.calibration.record import CheckedCalibration
     from daadapt.io.streams.files import Name
     from daadapt.plda.training import VectorSource
-
-
-Parameters = ParamSpec("Parameters")
 
 
 def _returning_backend[**Parameters](

@@ -30,7 +30,8 @@ def diagonalise(reference: Floats, other: Floats) -> tuple[Floats, Floats]:
 def from_axes(axes: Floats, variances: Floats) -> Floats:
     """The covariance with these non-negative variances along the columns of `axes`."""
     scaled = axes * np.sqrt(variances)
-    return scaled @ scaled.T
+    product: Floats = scaled @ scaled.T
+    return product
 
 
 def symmetric_power(covariance: Floats, exponent: float) -> Floats:

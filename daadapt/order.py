@@ -25,13 +25,15 @@ def steady_order(vectors: Floats) -> Ints:
     random = np.random.default_rng(0)
     keys, cells = _grid(vectors, 2.0**-4, random)
     places = np.einsum("i,ij->j", random.random(len(keys)), cells) % 1
-    return np.lexsort((keys[0], places))
+    order: Ints = np.lexsort((keys[0], places))
+    return order
 
 
 def copy_numbers(vectors: Floats) -> Ints:
     """A number from 0 for each row, shared by rows that differ only by rounding."""
     cells = _grid(vectors, 2.0**-13, np.random.default_rng(0))[1].astype(np.int64)
-    return np.unique(cells[0] + (cells[1] << 21) + (cells[2] << 42), return_inverse=True)[1]
+    ranks: Ints = np.unique(cells[0] + (cells[1] << 21) + (cells[2] << 42), return_inverse=True)[1]
+    return ranks
 
 
 def _grid(vectors: Floats, width: float, random: np.random.Generator) -> tuple[Floats, Floats]:

@@ -5,10 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 FEWEST_ROWS = 4096  # for less work, finding BLAS and starting threads costs more than it saves
 
@@ -24,7 +21,7 @@ def _blas() -> Any:
 def thread_count() -> int:
     """The thread allowance: BLAS's own, which follows OMP_NUM_THREADS and the CPU affinity."""
     counts: list[int] = [library["num_threads"] for library in _blas().info()]
-    return min(counts or [os.cpu_count() or 1])
+    return min(counts or [os.process_cpu_count() or 1])
 
 
 def parallel_map[Item, Result](

@@ -103,7 +103,8 @@ def fda(plda: Plda, data: Moments) -> Plda:
 def _with_shift(plda: Plda, data: Moments, scale: float) -> Floats:
     """Ci, counting the mean's shift as variance too."""
     shift = data.mean - plda.mean
-    return data.cov + scale * np.outer(shift, shift)
+    cov: Floats = data.cov + scale * np.outer(shift, shift)
+    return cov
 
 
 def _excess(reference: Floats, other: Floats) -> Floats:

@@ -62,7 +62,7 @@ def adapt_by_clustering(
         stats = SpeakerStats.of(points, labels)
         log.info("round %d: %d clusters", number, stats.num_speakers)
         if most_rounds > 1:
-            silhouette = silhouettes(points - stats.centre, labels).mean()
+            silhouette = float(silhouettes(points - stats.centre, labels).mean())
             if silhouette <= best:
                 log.info("its silhouette, %.4f, is no better; keeping the round before", silhouette)
                 break

@@ -30,7 +30,7 @@ class Factors:
 
     def scores(self, other: Factors) -> Floats:
         """The (len(self), len(other)) matrix of scores."""
-        scores = self.u @ other.u.T
+        scores: Floats = self.u @ other.u.T
         scores += self.q[:, None]
         scores += other.q
         return scores

@@ -70,7 +70,8 @@ class Plda:
 
     @cached_property
     def within_cov(self) -> Floats:
-        return self._axes @ self._axes.T
+        cov: Floats = self._axes @ self._axes.T
+        return cov
 
     @cached_property
     def whitener(self) -> Floats:

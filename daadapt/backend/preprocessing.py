@@ -21,7 +21,8 @@ class Project:
     matrix: Floats  # (output dimension, input dimension), as in Kaldi's transform.mat
 
     def __call__(self, vectors: Floats) -> Floats:
-        return vectors @ self.matrix.T
+        projected: Floats = vectors @ self.matrix.T
+        return projected
 
 
 @dataclass(frozen=True, eq=False)

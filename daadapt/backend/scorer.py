@@ -62,7 +62,8 @@ class Scorer:
                 scores[inside] += products[enrol_rows[inside], column_of[inside] - part.start]
         else:
             for part in blocks(len(scores), VALUES_PER_GATHER // max(u.shape[1], 1)):
-                scores[part] += np.vecdot(u[enrol_rows[part]], self._test_z[test_rows[part]])
+                enrol, test = u[enrol_rows[part]], self._test_z[test_rows[part]]
+                scores[part] += np.vecdot(enrol, test)
         return scores
 
     def _enrol_factors(self, enrol: Side) -> tuple[Floats, Floats, Ints]:

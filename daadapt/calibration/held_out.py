@@ -50,7 +50,7 @@ class HeldOut:
         groups = list(groups)
         is_pair = [off_diagonal(scores) for scores, _ in groups]
 
-        def of_pairs(matrices: Iterable[Floats]) -> Floats:
+        def of_pairs(matrices: Iterable[np.ndarray]) -> Floats:
             return np.concatenate(
                 [one[pairs] for one, pairs in zip(matrices, is_pair, strict=True)]
             )

@@ -1,7 +1,5 @@
 """Scores counted in narrow bins, so that a fit takes the same time and memory for any number."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -178,7 +178,7 @@ def _minimum(function: Callable[[Floats], _Derivatives], point: Floats) -> Float
         if gain <= Newton.least_gain * here.loss or here.loss < Newton.negligible_loss:
             break
         # The step is limited, since after an overshoot the loss is too flat to recover from.
-        longest = reach * max(Newton.shortest_reach, np.abs(point).max())
+        longest = reach * max(Newton.shortest_reach, float(np.abs(point).max()))
         step *= min(1, longest / np.abs(step).max())
         there = function(point - step)
         if there.loss < here.loss:

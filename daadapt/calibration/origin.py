@@ -114,7 +114,8 @@ def is_calibrated_on(model: Model, vectors: Floats) -> bool:
 
 def _probes(dim: int) -> Floats:
     """Vectors that look random. A generator's stream might change with numpy's version."""
-    return np.sin(np.arange(1.0, PROBES * dim + 1) ** 2).reshape(PROBES, dim)
+    probes: Floats = np.sin(np.arange(1.0, PROBES * dim + 1) ** 2).reshape(PROBES, dim)
+    return probes
 
 
 def _model_fingerprint(model: Model) -> Fingerprint:

@@ -56,7 +56,8 @@ class Dendrogram:
         kept = self.merges[: self.num_items - num_clusters, 0]
         last_merges = np.full(num_clusters, -1)
         np.maximum.at(last_merges, labels[kept], np.arange(len(kept)))
-        return np.argsort(np.argsort(last_merges, kind="stable"))[labels]
+        renumbered: Ints = np.argsort(np.argsort(last_merges, kind="stable"))[labels]
+        return renumbered
 
     def count_at(self, threshold: float) -> int:
         """The number of clusters when merging stops at the first score below `threshold`."""

@@ -140,8 +140,9 @@ class Sweeps:
             for place in range(lists.shape[1]):
                 listed = np.flatnonzero(lists[:, place] >= 0)
                 entry = entries[listed, place]
+                own, linear = z[listed], terms.linear[entry]
                 odds[block][listed, place] = (
-                    np.vecdot(z[listed], terms.linear[entry])
+                    np.vecdot(own, linear)
                     + terms.constant[entry]
                     + quadratic[listed, terms.kinds[entry]]
                 )
@@ -187,7 +188,8 @@ class _Terms:
             clusters, start = task
             own = slice(start + clusters.start, start + clusters.stop)
             np.multiply(sums[clusters], to_linear[kinds[own]], out=linear[own])
-            constant[own] -= 0.5 * np.vecdot(linear[own], sums[clusters] * to_mean[kinds[own]])
+            means = sums[clusters] * to_mean[kinds[own]]
+            constant[own] -= 0.5 * np.vecdot(linear[own], means)
 
         parts = blocks(len(sums), ROWS_PER_BLOCK)
         list(parallel_map(fill, [(part, start) for part in parts for start in (0, len(sums))]))

@@ -203,7 +203,7 @@ class _Queue:
             new = _Partners((others, bounds), 2 * (self._costs.list_length + old.known))
             old.others = np.concatenate([old.others[: old.known], new.others])
             old.values = np.concatenate([old.values[: old.known], new.values])
-            self._review(cluster)
+            self._review(int(cluster))
 
 
 _GONE = _Partners((np.empty(0, np.intp), np.empty(0)), 0)

@@ -85,7 +85,8 @@ class Merger:
         by_chance = deviation * (np.sqrt(2 * np.log(count)) + self._settings.margin)
 
         def cosines_of(block: slice) -> Floats:
-            cosines: Floats = np.vecdot(means[pairs[0, block]], means[pairs[1, block]])
+            first, second = means[pairs[0, block]], means[pairs[1, block]]
+            cosines: Floats = np.vecdot(first, second)
             return cosines
 
         parts = parallel_map(cosines_of, blocks(pairs.shape[1], ROWS_PER_BLOCK))

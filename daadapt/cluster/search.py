@@ -75,8 +75,10 @@ def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
     """Small clusters of unit vectors, numbered from 0: each joins its nearest neighbour."""
     best_two = best_matches(units, units, 2, effort)
     nearest = np.where(best_two[:, 0] == np.arange(len(units)), best_two[:, 1], best_two[:, 0])
-    parts = blocks(len(units), QUERIES_PER_BLOCK)
-    cosines = np.concatenate([np.vecdot(units[part], units[nearest[part]]) for part in parts])
+    cosines = np.empty(len(units), units.dtype)
+    for part in blocks(len(units), QUERIES_PER_BLOCK):
+        own, neighbours = units[part], units[nearest[part]]  # nested, they take mypy minutes
+        cosines[part] = np.vecdot(own, neighbours)
     # Only joining a neighbour whose own neighbour is as near leaves no cycles.
     ranks = np.argsort(np.argsort(cosines, kind="stable"))
     joins = np.flatnonzero(

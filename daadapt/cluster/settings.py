@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from daadapt.errors import DaadaptError
 from daadapt.options import Given, OptionError, check_choice, check_number, check_whole
@@ -77,7 +77,6 @@ class Bottleneck:
 
 
 type Method = Ahc | Bottleneck
-MethodType = TypeVar("MethodType", Ahc, Bottleneck)
 
 _FIELD_TYPES: Mapping[str, Callable[[Any], Any]] = {
     "linkage": Linkage,

@@ -146,7 +146,10 @@ def silhouettes(points: Floats, labels: Ints) -> Floats:
 
 def _without_self(mean_distances: Floats, sizes: Ints) -> Floats:
     """a, from an item's mean distance to all of its cluster; NaN for an item that is alone."""
-    return np.where(sizes > 1, mean_distances * sizes / np.maximum(sizes - 1, 1), np.nan)
+    to_others: Floats = np.where(
+        sizes > 1, mean_distances * sizes / np.maximum(sizes - 1, 1), np.nan
+    )
+    return to_others
 
 
 def _silhouette(a: Floats, b: Floats) -> Floats:

@@ -115,6 +115,6 @@ def _probit_curve(roc: Roc) -> tuple[Floats, Floats]:
     return _probit(np.interp(steps, along, roc.p_fa)), _probit(np.interp(steps, along, roc.p_miss))
 
 
-def _probit(rates: Floats) -> Floats:
+def _probit(rates: Floats | float) -> Floats:
     deviates: Floats = ndtri(np.clip(rates, 1e-9, 1 - 1e-9))
     return deviates

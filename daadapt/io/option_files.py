@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 
-from daadapt.cluster.settings import MethodType, method_from
+from daadapt.cluster.settings import Ahc, Bottleneck, method_from
 from daadapt.errors import DaadaptError, blaming
 
 _STOP_OPTIONS = {"num_clusters", "threshold", "stop"}
@@ -23,7 +23,7 @@ def option_lines(path: str) -> Iterator[tuple[int, str, str | None]]:
             yield number, name, re.sub(r"""^(["'])(.*)\1$""", r"\2", rest[0]) if rest else None
 
 
-def read_method(path: str, kind: type[MethodType]) -> MethodType:
+def read_method[MethodType: (Ahc, Bottleneck)](path: str, kind: type[MethodType]) -> MethodType:
     """The `Ahc` or `Bottleneck` that a file for cluster-ahc or cluster-ib pins, less its stop."""
     known = {field.name for field in fields(kind)} | _STOP_OPTIONS
     options = {}

@@ -159,7 +159,8 @@ def draw_part(size: Size, domain: Domain, seed: tuple[int, ...], shuffled: bool 
 
 
 def _along(directions: Floats, count: int, rng: np.random.Generator) -> Floats:
-    return rng.standard_normal((count, len(directions)), np.float32) @ directions
+    draws: Floats = rng.standard_normal((count, len(directions)), np.float32) @ directions
+    return draws
 
 
 def _strengths(spread: float, count: int, rng: np.random.Generator) -> Floats:

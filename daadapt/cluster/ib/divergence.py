@@ -36,7 +36,7 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, size: Floats, ratios: Floats) -> Self:
-        return cls(size, ratios.min(), ratios.max())
+        return cls(size, np.asarray(ratios.min()), np.asarray(ratios.max()))
 
 
 def negentropy(rows: Floats) -> Floats:
@@ -72,7 +72,8 @@ def loss_bounds(own: Extent, others: Extent, distances: Floats, beta: float) -> 
         _slope(other_shares, own_shares, own.low / others.high),
     )
     slopes = np.minimum(slopes, 2 * own_shares * other_shares)
-    return SAFETY * slopes * totals * distances - compression(own.size, others.size, beta)
+    bounds: Floats = SAFETY * slopes * totals * distances - compression(own.size, others.size, beta)
+    return bounds
 
 
 def _slope(share: Floats, other_share: Floats, ratio: Floats) -> Floats:

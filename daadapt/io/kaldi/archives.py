@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from daadapt.io.streams.specifiers import Target
 
 log = logging.getLogger(__name__)
 
-Object = TypeVar("Object")
 type Run = tuple[list[str], Floats]  # keys, and a row for each
 
 KEY_PATTERN = rb"[^\0- ]{1,%d}+" % MAX_ID_BYTES
@@ -111,7 +110,8 @@ def row_layout(header: bytes) -> tuple[np.dtype[np.floating], int]:
 def gather(buffer: bytes, starts: Ints, size: int) -> np.ndarray:
     """The `size` bytes at each start, as the rows of a new array."""
     windows = np.ndarray((len(buffer) - size + 1,), f"V{size}", buffer, strides=(1,))
-    return windows[starts].view(np.uint8).reshape(len(starts), size)
+    rows: np.ndarray = windows[starts].view(np.uint8).reshape(len(starts), size)
+    return rows
 
 
 def write_archive(target: Target, runs: Iterable[Run]) -> None:
