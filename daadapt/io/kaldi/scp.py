@@ -17,7 +17,7 @@ from daadapt.arrays import Floats, Ints
 from daadapt.errors import DaadaptError
 from daadapt.io.hdf5 import files as hdf5
 from daadapt.io.kaldi import archives
-from daadapt.io.kaldi.archives import Object, Run, as_row, gather, row_layout
+from daadapt.io.kaldi.archives import Run, as_row, gather, row_layout
 from daadapt.io.kaldi.objects import ROW_HEADER, read_array
 from daadapt.io.kaldi.stale import KEY_ROOM, KeyCheck
 from daadapt.io.limits import MAX_ID_BYTES, MAX_LINE_BYTES
@@ -67,7 +67,7 @@ def is_archive(scanner: Scanner) -> bool:
     return bool(scanner.match(archives.ENTRY_START) or scanner.match(archives.KEYLESS_START))
 
 
-def read_entries(
+def read_entries[Object](
     scanner: Scanner, source: Source, read: Callable[[Scanner], Object]
 ) -> Iterator[tuple[str, Object | Floats]]:
     """Each key with the object that `read` finds."""
@@ -113,7 +113,9 @@ class _ScpReader:
     def __exit__(self, *error: Any) -> None:
         self._open_files.__exit__(*error)
 
-    def entries(self, read: Callable[[Scanner], Object]) -> Iterator[tuple[str, Object | Floats]]:
+    def entries[Object](
+        self, read: Callable[[Scanner], Object]
+    ) -> Iterator[tuple[str, Object | Floats]]:
         """Each key with the object that `read` finds at its place."""
         for first_line, text in _as_scp(self._scanner, self._batches()):
             yield from self._follow(first_line, text, read)
@@ -150,7 +152,7 @@ class _ScpReader:
                 if advance:
                     advance(len(data))
 
-    def _follow(
+    def _follow[Object](
         self, first_line: int, text: str, read: Callable[[Scanner], Object]
     ) -> Iterator[tuple[str, Object | Floats]]:
         for number, line in enumerate(re.split(r"\r\n?|\n", text), first_line):
@@ -177,7 +179,9 @@ class _ScpReader:
                     raise DaadaptError(problem) from error
                 log.warning("skipping, as the flag p asks: %s", problem)
 
-    def _read(self, key: str, place: str, read: Callable[[Scanner], Object]) -> Object | Floats:
+    def _read[Object](
+        self, key: str, place: str, read: Callable[[Scanner], Object]
+    ) -> Object | Floats:
         path, offset = split_offset(place)
         if is_command(place) or not is_plain_file(path):
             with scan(Source(place)) as scanner:
