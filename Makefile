@@ -1,5 +1,5 @@
 # Every target installs the Python packages that it needs in .venv. `kaldi` fills .tools.
-PYTHON ?= python$(file < .python-version)
+PYTHON ?= python$(shell cat .python-version)
 CONDA ?= micromamba
 # Kaldi's folder goes last, since it brings a Python of its own.
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/kaldi/bin

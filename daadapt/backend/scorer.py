@@ -62,8 +62,8 @@ class Scorer:
                 scores[inside] += products[enrol_rows[inside], column_of[inside] - part.start]
         else:
             for part in blocks(len(scores), VALUES_PER_GATHER // max(u.shape[1], 1)):
-                enrol, test = u[enrol_rows[part]], self._test_z[test_rows[part]]
-                scores[part] += np.vecdot(enrol, test)
+                left, right = u[enrol_rows[part]], self._test_z[test_rows[part]]
+                scores[part] += np.vecdot(left, right)
         return scores
 
     def _enrol_factors(self, enrol: Side) -> tuple[Floats, Floats, Ints]:

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -15,6 +15,9 @@ from click.core import ParameterSource
 from daadapt.cli.options import canonical_arguments
 from daadapt.errors import DaadaptError
 from daadapt.options import Given, OptionError, RivalOptionsError
+
+if TYPE_CHECKING:
+    from daadapt.io.streams.specifiers import Source
 
 SHELL_STATUS_OF_SIGNAL = 128
 # What terminals and schedulers send. Python itself unwinds on SIGINT.
@@ -38,12 +41,14 @@ allow_commands_option = click.option(
 )
 
 
-class _SourceType(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
+class _SourceType(click.ParamType["Source"]):
     """An input that may be an scp file. The verb gets a `Source`, which knows what it may run."""
 
     name = "input"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Source:
         from daadapt.io.streams.specifiers import parse_source
 
         return parse_source(value, bool(ctx and ctx.meta.get("allow_commands")))

@@ -105,7 +105,8 @@ class _Averages:
                 columns.keep(cluster, point, products)
                 costs -= products
             nearest = least(costs, NEIGHBOURS_AHEAD)
-            neighbours += columns.clusters[nearest[costs[nearest] < np.inf]].tolist()
+            is_alive = costs[nearest] < np.inf
+            neighbours += columns.clusters[nearest[is_alive]].tolist()
         prepare(neighbours)
 
     def _factors(self, vectors: Floats) -> Factors:

@@ -49,7 +49,8 @@ def held_out_folds(vectors: Floats, labels: Ints) -> list[Fold]:
     speakers, counts, sums = sum_by_label(vectors, labels)
     # Speakers are dealt into folds by their vectors' values, so names and order do not matter.
     order = np.argsort(sums[:, 0] / counts)
-    dealt = speakers[order[counts[order] > 1]]
+    is_repeated = counts[order] > 1
+    dealt = speakers[order][is_repeated]
     if len(dealt) < 2 * VALIDATION.folds:
         return []
     num_folds = min(

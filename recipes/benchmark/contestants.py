@@ -100,7 +100,7 @@ def scikit_learn_calibrate(scores: str, key: str) -> None:
 
     values = np.loadtxt(scores, usecols=2)[:, None]
     is_target = np.loadtxt(key, "S1", usecols=2) == b"t"
-    fit = LogisticRegression(C=np.inf, class_weight="balanced", tol=1e-8).fit(values, is_target)
+    fit = LogisticRegression(alpha=0, class_weight="balanced", tol=1e-8).fit(values, is_target)
     print(fit.coef_[0, 0], fit.intercept_[0])
 
 

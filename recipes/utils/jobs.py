@@ -6,8 +6,6 @@ Each job runs COMMAND in bash, with every JOB replaced by its number and both st
 As in Kaldi, bash reads the words again, so a quoted '|' makes a pipe.
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 import sys

@@ -33,8 +33,7 @@ def thread_limit(threads: str) -> str:
 
 def cores() -> int:
     """How many threads this process and its children may use between them."""
-    affinity = getattr(os, "sched_getaffinity", None)  # only on Linux
-    present = len(affinity(0)) if affinity else os.cpu_count() or 1
+    present = os.process_cpu_count() or 1
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     return min(present, int(allowed) or present) if allowed.isdecimal() else present
 

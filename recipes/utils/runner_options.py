@@ -1,7 +1,5 @@
 """The options of a `$cmd`: those of Kaldi's run.pl and slurm.pl, and sbatch's."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

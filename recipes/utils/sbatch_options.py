@@ -1,7 +1,5 @@
 """A runner's options as sbatch's, by the rules of a configuration file of Kaldi's slurm.pl."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -7,8 +7,6 @@
 go to sbatch. A requeued job is waited for, and no job outlives this program.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -10,8 +10,6 @@ are, through no shell. The jobs' warnings and progress are shown, and the warnin
 kept in NAME.warnings beside the logs.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

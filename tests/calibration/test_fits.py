@@ -59,7 +59,7 @@ def test_logistic_regression_agrees_with_scikit_learn(rng, prior, rough_trials, 
     is_target = rng.random(150_000) < 0.1  # several blocks
     scores = rng.standard_t(5, len(is_target)) + 3 * is_target
     weights = np.where(is_target, prior / is_target.mean(), (1 - prior) / (~is_target).mean())
-    reference = LogisticRegression(C=1e12, tol=1e-10).fit(scores[:, None], is_target, weights)
+    reference = LogisticRegression(alpha=0, tol=1e-10).fit(scores[:, None], is_target, weights)
     calibration = fit_logistic(scores, is_target, prior)
     assert calibration.scale == pytest.approx(reference.coef_.item(), rel=1e-4)
     expected_offset = reference.intercept_.item() - np.log(prior / (1 - prior))

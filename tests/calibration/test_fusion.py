@@ -15,7 +15,7 @@ from daadapt.io.streams.specifiers import parse_source
 def reference_llrs(features, is_target, prior):
     weights = np.where(is_target, prior / is_target.mean(), (1 - prior) / (~is_target).mean())
     features = (features - features.mean(axis=0)) / features.std(axis=0)
-    model = LogisticRegression(C=1e12, tol=1e-12, max_iter=9999).fit(features, is_target, weights)
+    model = LogisticRegression(alpha=0, tol=1e-12, max_iter=9999).fit(features, is_target, weights)
     return model.decision_function(features) - np.log(prior / (1 - prior))
 
 

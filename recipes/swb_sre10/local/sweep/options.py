@@ -10,12 +10,12 @@ from daadapt.cli.options import Number
 PATH = click.Path(path_type=Path)
 
 
-class Numbers(click.ParamType):  # type: ignore[type-arg]
+class Numbers(click.ParamType[list[float]]):
     """Numbers in one word, with spaces or commas between them."""
 
     name = "numbers"
 
-    def __init__(self, each: click.ParamType) -> None:  # type: ignore[type-arg]
+    def __init__(self, each: click.ParamType[float]) -> None:
         self._each = each
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
