@@ -25,7 +25,9 @@ def _drop_fixed_ranks(context: ClassDefContext) -> None:
 
 
 def _takes_any_array(overload: OverloadPart) -> bool:
-    return isinstance(overload, Decorator) and overload.func.arguments[0].type_annotation is None
+    assert isinstance(overload, Decorator)
+    array = overload.func.arguments[0].type_annotation
+    return array is None or str(array).startswith("NDArray")
 
 
 def plugin(version: str) -> type[Plugin]:

@@ -18,7 +18,7 @@ from daadapt.plda.shrinkage import shrunk_cov
 def mean_weight(plda: Plda, pool: Pool, speaker_size: float, settings: Weighing) -> float:
     """The weight of the pool's mean."""
     shift = plda.whitener @ (pool.mean - plda.mean)
-    noise = np.sum(1 + (speaker_size - 1) * _speaker_share(plda)) / len(pool)
+    noise = float(np.sum(1 + (speaker_size - 1) * _speaker_share(plda))) / len(pool)
     # What is left of a large shift does more harm than its noise, hence the squares.
     return _james_stein((noise + settings.population_shift) ** 2, float(shift @ shift) ** 2)
 

@@ -92,7 +92,9 @@ def _sample_of_speakers(keys: Floats, speakers: Ints) -> Ints:
     counts = np.bincount(speakers)
     sizes = np.minimum(counts, VALIDATION.most_vectors_a_speaker)
     by_key = np.argsort(np.bincount(speakers, keys) / counts)
-    chosen = by_key[_even_steps(len(counts), len(counts) * VALIDATION.most_vectors // sizes.sum())]
+    chosen = by_key[
+        _even_steps(len(counts), len(counts) * VALIDATION.most_vectors // int(sizes.sum()))
+    ]
     order, starts = np.lexsort((keys, speakers)), np.cumsum(counts) - counts
     return np.concatenate([order[starts[s] + _even_steps(counts[s], sizes[s])] for s in chosen])
 
@@ -175,7 +177,8 @@ def _whitener_and_lda(data: _TrainingSet, dim: int, options: TrainingOptions) ->
         return projection
     if projection is None:
         return _whitener(cov)
-    return _whitener(projection @ cov @ projection.T) @ projection
+    whitened: Floats = _whitener(projection @ cov @ projection.T) @ projection
+    return whitened
 
 
 def _whitener(cov: Floats) -> Floats:
@@ -201,7 +204,8 @@ def _lda(stats: SpeakerStats, dim: int) -> Floats:
             "length normalisation leaves nothing of one dimension; give LDA at least two "
             "dimensions and three speakers, or leave it out"
         )
-    return directions[:kept] @ whitener
+    projection: Floats = directions[:kept] @ whitener
+    return projection
 
 
 def _capped(name: str, wanted: int, stats: SpeakerStats) -> int:

@@ -45,7 +45,7 @@ class Part:
 
     def split(self, shares: list[float], random: Random) -> list[Self]:
         """Into parts with no speaker in common."""
-        group = random.choice(len(shares), self.labels.max() + 1, p=shares)[self.labels]
+        group = random.choice(len(shares), int(self.labels.max()) + 1, p=shares)[self.labels]
         return [self[group == number] for number in range(len(shares))]
 
     def all_pairs(self) -> tuple[Ints, Ints, Bools]:

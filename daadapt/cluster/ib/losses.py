@@ -6,8 +6,9 @@ softmax are nearly linear in the vectors, so at first their projection on that s
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -187,6 +188,7 @@ class _Losses:
         return self._columns.clusters[: len(products)], bounds
 
     def _unions(self, cluster: int, others: Ints) -> Floats:
+        places: Callable[[int | Ints], Any]
         places = self._columns.clusters.searchsorted if self._basis is None else self._slots.take
         rows = self._roots[places(others)]
         shares = self._sizes[others] / (self._sizes[others] + self._sizes[cluster])
