@@ -26,12 +26,13 @@ from daadapt.inputs import (
     Names,
     as_cohort,
     as_covariance,
+    as_enrolled,
     as_integers,
     as_labels,
     as_numbers,
     as_vectors,
 )
-from daadapt.options import Given, check_rescaling
+from daadapt.options import Given, check_number, check_rescaling, check_whole
 from daadapt.plda.settings import EM_PASSES, check_training_options
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from daadapt.calibration.record import CheckedCalibration
     from daadapt.io.streams.files import Name
     from daadapt.plda.training import VectorSource
+    from daadapt.service.drift import Check
+    from daadapt.service.gallery import Gallery, Identification
 
 
 def _returning_backend[**Parameters](
@@ -234,9 +237,7 @@ class Backend:
             raise DaadaptError("exact enrolment needs speakers, and counts their vectors itself")
         if speakers is None:
             return Side.of(self.model, vectors, numbers)
-        labels = as_labels(speakers, len(vectors))
-        if labels.min() < 0:
-            raise DaadaptError(f"enrolment vector {labels.argmin()} has no speaker; leave it out")
+        labels, _ = as_enrolled(speakers, len(vectors))
         return Side.enrolled(self.model, vectors, labels, numbers, exact)
 
     def score(
@@ -299,6 +300,53 @@ class Backend:
         if stats := cohort_stats(model, enrol, test, cohort, cohort_top):
             return normalise_trials(scores, *stats, enrol_rows, test_rows)
         return scores
+
+    def identify(
+        self,
+        enrol: ArrayLike,
+        test: ArrayLike,
+        speakers: Names | None = None,
+        *,
+        fa_rate: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+    ) -> Identification:
+        """The enrolled speaker of each of (T, D) test vectors, or None, as `daadapt identify` says.
+
+        speakers: of the (E, D) enrolment vectors. Without them, each is named by its row number.
+        fa_rate: the share of strangers who may get a name; by default 0.01.
+        threshold: the least score that gives a name, in place of `fa_rate`.
+        top: how many of the best speakers to list. If no threshold can be set, they are still
+            listed, and nobody is named.
+        """
+        gallery = self.gallery(enrol, speakers, fa_rate=fa_rate, threshold=threshold, top=top)
+        return gallery.identify(test)
+
+    def gallery(
+        self,
+        enrol: ArrayLike,
+        speakers: Names | None = None,
+        *,
+        fa_rate: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+    ) -> Gallery:
+        """The enrolled side of `identify`, prepared once. Call its `identify(test)` many times."""
+        from daadapt.service.gallery import Gallery
+
+        Given.of(fa_rate=fa_rate, threshold=threshold).at_most_one("fa_rate", "threshold")
+        check_number("fa_rate", fa_rate, 1e-9, 0.5)
+        check_number("threshold", threshold)
+        check_whole("top", top)
+        vectors = as_vectors(enrol, "the enrolment vectors")
+        labels, names = as_enrolled(speakers, len(vectors))
+        return Gallery(self.model, vectors, labels, names, fa_rate, threshold, top)
+
+    def check(self, vectors: ArrayLike) -> Check:
+        """Whether the thresholds hold on (N, D) unlabelled vectors, as `daadapt check` says."""
+        from daadapt.service.drift import check
+
+        return check(self.model, as_vectors(vectors))
 
     def score_recordings(
         self, vectors: ArrayLike, recordings: Names, target_energy: float = 1.0

@@ -1,6 +1,6 @@
 """What the library accepts from a caller, as checked arrays."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,20 @@ def unusable_row(rows: Floats) -> tuple[int, str] | None:
 
 def as_labels(names: Names, count: int | None = None, what: str = "speakers") -> Ints:
     """A number from 0 for each name, in order of first appearance; -1 for None, NaN and -1."""
+    return _numbered(names, count, what)[0]
+
+
+def as_enrolled(speakers: Names | None, count: int) -> tuple[Ints, Sequence[Hashable]]:
+    """Each enrolment vector's speaker from 0, and their names: without any, the row numbers."""
+    if speakers is None:
+        return np.arange(count), range(count)
+    labels, names = _numbered(speakers, count, "speakers")
+    if labels.min() < 0:
+        raise DaadaptError(f"enrolment vector {labels.argmin()} has no speaker; leave it out")
+    return labels, names
+
+
+def _numbered(names: Names, count: int | None, what: str) -> tuple[Ints, list[Hashable]]:
     if isinstance(names, Mapping):
         raise DaadaptError(f"{what} must be listed in the order of the vectors, not as a mapping")
     try:
@@ -82,7 +96,7 @@ def as_labels(names: Names, count: int | None = None, what: str = "speakers") ->
         raise DaadaptError(f"{what} must be one hashable value a vector ({error})") from error
     if count is not None and len(labels) != count:
         raise DaadaptError(f"there are {count} vectors but {len(labels)} {what}; give one each")
-    return np.array(labels, np.intp)
+    return np.array(labels, np.intp), list(numbers)
 
 
 def as_integers(values: ArrayLike, name: str, least: int, most: float = np.inf) -> Ints:

@@ -37,12 +37,12 @@ def rng():
 
 @pytest.fixture(scope="session")
 def run():
-    """Runs a verb in this process, requires success, and returns click's result."""
+    """Runs a verb in this process, requires this exit status, and returns click's result."""
 
-    def invoke(*arguments, stdin=None):
+    def invoke(*arguments, stdin=None, status=0):
         words = [str(argument) for argument in arguments]
         result = CliRunner().invoke(main, words, stdin, catch_exceptions=False, prog_name="daadapt")
-        assert result.exit_code == 0, result.stderr
+        assert result.exit_code == status, result.stderr
         return result
 
     return invoke

@@ -9,6 +9,7 @@ LAYERS = [
     "cli",
     "io",
     "simulate",
+    "service",
     "adapt",
     "cluster",
     "plda",

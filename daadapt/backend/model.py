@@ -111,6 +111,18 @@ class Model:
     thresholds: Mapping[float, float] = field(default_factory=dict)
     counts_enrolment: bool = False  # the mean of n enrolment vectors counts as n, not as one
     pool: PoolRecord | None = None  # of the pool that the default `adapt` fitted it to
+    # `dataclasses.replace` copies this, which shows what came from a model with another PLDA.
+    _as_made: tuple[Plda, object, object] | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        """A calibration and thresholds belong to one PLDA, and do not outlive its replacement."""
+        if self._as_made and self._as_made[0] is not self.plda:
+            _, calibration, thresholds = self._as_made
+            if self.calibration is calibration:
+                object.__setattr__(self, "calibration", None)
+            if self.thresholds is thresholds:
+                object.__setattr__(self, "thresholds", {})
+        object.__setattr__(self, "_as_made", (self.plda, self.calibration, self.thresholds))
 
     @classmethod
     def cosine(cls, mean: Floats | None = None) -> Self:

@@ -58,6 +58,7 @@ class Side:
         speakers: Ints,
         counts: Ints | None = None,
         exact: bool = False,
+        dtype: DTypeLike = np.float64,
     ) -> Self:
         """A row a speaker: the mean of their raw vectors, scored as one unless `counts` differ.
 
@@ -65,13 +66,29 @@ class Side:
         """
         if exact and model.is_cosine:
             raise DaadaptError("exact enrolment needs a PLDA model; cosine averages the vectors")
+        if np.array_equal(speakers, np.arange(len(vectors))):  # there is nothing to average
+            return cls.of(model, vectors, counts, dtype=dtype)
         if exact:
             _, sizes, sums = sum_by_label(cls.of(model, vectors).z, speakers)
             return cls(model, sums / sizes[:, None], sizes)
-        _, sizes, sums = sum_by_label(vectors, speakers)
-        if counts is None and model.counts_enrolment:
-            counts = sizes
-        return cls.of(model, sums / sizes[:, None], counts)
+        if counts is not None:
+            _, sizes, sums = sum_by_label(vectors, speakers)
+            return cls.of(model, sums / sizes[:, None], counts)
+        _, sizes, sums = sum_by_label(cls.averaged_points(model, vectors), speakers)
+        return cls.of_sums(model, sums, sizes, dtype)
+
+    @classmethod
+    def averaged_points(cls, model: Model, vectors: Floats) -> Floats:
+        """Raw vectors in the space in which the model averages a speaker's by default."""
+        return vectors
+
+    @classmethod
+    def of_sums(
+        cls, model: Model, sums: Floats, sizes: Ints, dtype: DTypeLike = np.float64
+    ) -> Self:
+        """Speakers from the sums of their `averaged_points`."""
+        counts = sizes if model.counts_enrolment else None
+        return cls.of(model, sums / sizes[:, None], counts, dtype=dtype)
 
     def __len__(self) -> int:
         return len(self.counts)

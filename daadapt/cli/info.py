@@ -20,16 +20,18 @@ def command(files: tuple[str, ...], as_json: bool, columns: tuple[dict[str, str]
 
     FILES are vectors, posteriors, models, keys, scores, tables, dendrograms or calibrations, of
     ours or of another toolkit. Their content decides, not their names. For a model it says whether
-    the scores are calibrated, and gives the threshold for each false-accept rate.
+    the scores are calibrated, and gives the threshold for each false-accept rate. --verbose and
+    --json add its internals.
 
     \b
     Example:
       daadapt info in_domain/vectors.ark plda.h5 eval/trials
     """
     import json
+    import logging
     import os
 
-    from daadapt.io.describe import describe
+    from daadapt.io.describe import describe, model_overview
     from daadapt.io.streams.specifiers import parse_source
 
     def shown(value: object) -> str:
@@ -56,5 +58,8 @@ def command(files: tuple[str, ...], as_json: bool, columns: tuple[dict[str, str]
         if as_json:
             click.echo(json.dumps({"file": os.fspath(name), **facts}))
         else:
+            if "preprocessing" in facts:  # a model
+                is_verbose = logging.getLogger(__name__).isEnabledFor(logging.DEBUG)
+                facts = model_overview(facts) | (facts if is_verbose else {})
             click.echo(f"{shown(os.fspath(name))}:")
             show(facts, "  ")

@@ -16,6 +16,8 @@ VERBS = {
     "train-plda": "Train a PLDA back end on labelled vectors.",
     "adapt": "Adapt a model, or `cosine`, to unlabelled vectors.",
     "score-matrix": "Score trials, or every pair, with a model or with `cosine`.",
+    "identify": "Name the enrolled speaker of each test vector, or `unknown`.",
+    "check": "Say whether a model's thresholds hold on unlabelled vectors.",
     "transform": "Write vectors whose dot product is the model's score.",
     "evaluate": "Measure scores against a key, or clusters against speakers.",
     "cluster-ahc": "Cluster vectors by agglomerative linkage.",

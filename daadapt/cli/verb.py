@@ -116,11 +116,13 @@ class Verb(click.Command):
             click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
         try:
             with _exiting_on_signals(), keeping_inputs(), appearing_together():
-                return self._invoke_without_overruled(ctx)
+                status = self._invoke_without_overruled(ctx)
         except OptionError as error:
             raise click.UsageError(f"{error}.", ctx) from error
         except (DaadaptError, OSError, MemoryError) as error:
             raise failure(error) from error
+        if status:  # a verdict and no failure, so the verb's files have been kept
+            ctx.exit(status)
 
     def _invoke_without_overruled(self, ctx: click.Context) -> Any:
         """A typed option beats its rivals in a config file.
@@ -216,6 +218,17 @@ def _log_to_stderr(program: str, verbosity: int) -> None:
     handler.setFormatter(
         logging.Formatter("%(levelname)s (%(program)s) %(message)s", defaults={"program": program})
     )
+    warned: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        """Each chunk of a stream may give the same warning."""
+        if record.levelno < logging.WARNING:
+            return True
+        is_new = record.getMessage() not in warned
+        warned.add(record.getMessage())
+        return is_new
+
+    handler.addFilter(is_news)
     logger = logging.getLogger("daadapt")
     logger.handlers = [handler]
     logger.setLevel(

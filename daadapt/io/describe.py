@@ -64,6 +64,30 @@ def describe_model(model: Model) -> Facts:
     }
 
 
+def model_overview(facts: Facts) -> Facts:
+    """Of a model's facts, what a user needs: what it is, its thresholds and the data behind it."""
+    training, adaptation = (
+        found if isinstance(found := facts["notes"].get(name), dict) else {}
+        for name in ("training", "adaptation")
+    )
+    scorer = "cosine" if facts["scoring"] == "cosine" else "PLDA"
+    dim = facts["input_dimension"]
+    overview = {
+        "kind": facts["kind"],
+        "scorer": f"{scorer}, for vectors of {dim} dimension{'' if dim == 'any' else 's'}",
+        "scores": "calibrated log-likelihood ratios" if facts["calibrated"] else "not calibrated",
+        "thresholds": facts["thresholds"],
+    }
+    if "vectors" in training and "speakers" in training:
+        overview["trained on"] = f"{training['vectors']} vectors of {training['speakers']} speakers"
+    if "vectors" in adaptation:
+        clusters = adaptation.get("clusters")
+        speakers = f" of {clusters} pseudo-speakers" if clusters else ""
+        method = f", by the method {adaptation.get('method')}"
+        overview["adapted to"] = f"{adaptation['vectors']} vectors{speakers or method}"
+    return overview | {"summary": facts["summary"]}
+
+
 def _facts(kind: Kind, source: Source, columns: Sequence[Naming]) -> Facts:
     match kind:
         case Kind.VECTORS:

@@ -32,6 +32,8 @@ class Output(StrEnum):
     LABELS = "cluster labels"
     SPEAKERS = "speaker labels"
     VALUES = "a probability for each utterance"
+    NAMES = "the names that identify gave"
+    JUNK = "a list of junk vectors"
     DENDROGRAM = "a dendrogram"
     CALIBRATION = "a calibration"
     IMAGE = "an image"
@@ -55,6 +57,10 @@ _OUTPUT_OF_KIND = {
 _INDEX_LINE = re.compile(rb"\S+ .+:\d+\n")
 _LABEL_LINES = re.compile(rb"(?:\S++ \S++\n)*+")
 _LABEL_BYTES_SEEN = 1 << 28
+_JUNK_LINES = re.compile(rb"(?:\S++ junk\n)++")
+# Names have the columns of scores. But only they have `unknown`, or the best candidate twice.
+_NAME_LINES = re.compile(rb"(?:\S++(?: (?!-?\d+\.\d{6} )\S++ (?:-?\d++\.\d{6}|-inf))++\n)++")
+_SURE_NAME_LINE = re.compile(rb"^\S++ (?:unknown \S++|(\S++ \S++) \1)\s", re.MULTILINE)
 
 
 def check_outputs(*outputs: tuple[Name | None, Output]) -> None:
@@ -83,6 +89,23 @@ def check_label_output(output: Name, speakers: Collection[str]) -> None:
         raise DaadaptError(
             f"{name} holds labels that no clustering wrote, which would be lost; name another "
             "output, or remove the file first"
+        )
+
+
+def check_names_output(output: Name, speakers: Collection[str]) -> None:
+    """A table that could be scores is replaced only if it names none but these speakers."""
+    name = parse_target(output).name
+    if not _exists(name):
+        return
+    with open_file(name) as file:
+        data = file.read(_LABEL_BYTES_SEEN)
+    if not data.strip() or _SURE_NAME_LINE.search(data):
+        return
+    fields = data.decode(errors="replace").split()
+    if len(set(fields[::3])) < len(fields[::3]) or not set(fields[1::3]).issubset(speakers):
+        raise DaadaptError(
+            f"{name} holds scores, or the names of other speakers, which would be lost; name "
+            "another output, or remove the file first"
         )
 
 
@@ -128,18 +151,29 @@ def _held_in(name: str) -> list[str]:
             scanner, source = Scanner(file, name), Source(name)
             if len(start := scanner.peek(HEAD_BYTES)) < HEAD_BYTES and not start.strip():
                 return []
-            found = format_of(scanner, source)
-            if found in (SCP, TABLE) and scanner.match(_INDEX_LINE):
-                return [Output.INDEX]
-            if found is SCP:
-                return ["a list of files or commands"]
-            if found is TABLE:
-                return _held_in_table(scanner)
-            if found.remedy:
-                return [found.name]
-            kinds = found.kinds(scanner, source)
+            lines = bytes(start[: start.rfind(b"\n") + 1])
+            if _JUNK_LINES.fullmatch(lines):
+                return [Output.JUNK]
+            if not _NAME_LINES.fullmatch(lines):
+                return _held_by_format(scanner, source)
+            if _SURE_NAME_LINE.search(lines):
+                return [Output.NAMES]
+            return [*_held_by_format(scanner, source), Output.NAMES]
     except DaadaptError:
         return ["data that cannot be read"]
+
+
+def _held_by_format(scanner: Scanner, source: Source) -> list[str]:
+    found = format_of(scanner, source)
+    if found in (SCP, TABLE) and scanner.match(_INDEX_LINE):
+        return [Output.INDEX]
+    if found is SCP:
+        return ["a list of files or commands"]
+    if found is TABLE:
+        return _held_in_table(scanner)
+    if found.remedy:
+        return [found.name]
+    kinds = found.kinds(scanner, source)
     return [_OUTPUT_OF_KIND.get(kind, f"other data ({kind})") for kind in kinds]
 
 

@@ -268,6 +268,23 @@ def transform(size: Size) -> Iterator[Row]:
 
 
 @comparison
+def identify(size: Size) -> Iterator[Row]:
+    if size.scale <= 1:
+        enrolled, tests = size.of(100_000), size.of(10_000)
+        options = f"--scale=0.1 --dim=192 --in-domain-vectors={enrolled + tests}"
+        folder = simulated(f"gallery-{enrolled}", options)
+        training = f"{folder}/out_domain/utt2spk {folder}/out_domain/vectors.ark"
+        plda = made(f"{folder}.h5", f"train-plda {training} {folder}.h5")
+        arguments = f"{plda} {folder}/in_domain/vectors.ark {enrolled}"
+        ours = timed(f"{CONTESTANT} our_identify {arguments}", call_alone=True)
+        job = f"`Backend.identify`, top 5 of {enrolled:,} for {tests:,} x 192"
+        for peer, name, target in ("faiss", "faiss, search alone", 1), ("numpy", "numpy", 2):
+            theirs = timed(f"{CONTESTANT} {peer}_identify {arguments}", call_alone=True)
+            _close("scores", np.load("ours.npy"), np.load("theirs.npy"), 1e-4)
+            yield Row(job, ours, name, theirs, target)
+
+
+@comparison
 def readers(size: Size) -> Iterator[Row]:
     whole, few = in_domain(size), first_vectors(in_domain(size), MOST_SLOWLY_READ)
     folder, data = Path(f"{size.name}.singles"), read_vectors(few)

@@ -26,6 +26,7 @@ from daadapt.io.vectors import Vectors, read_vectors, write_vectors
 SAMPLES = 2000  # of a loop that is too slow to run whole
 CHECKED_ROWS = 1000
 NEIGHBOURS = 10
+CANDIDATES = 5
 PROBED_CELLS = 32
 # faiss asks for at least 39. Its default of 256 would only make that peer slower.
 TRAINING_VECTORS_PER_CELL = 40
@@ -201,6 +202,49 @@ def transform(model: str, vectors: str, output: str) -> None:
     q += np.sum(np.log1p(psi) - 0.5 * np.log1p(2 * psi)) / 2
     values = np.column_stack([u, q, np.ones_like(q)]).astype(np.float32)
     write_vectors(output, [Vectors(data.ids, values)])
+
+
+def our_identify(model: str, vectors: str, enrolled: str) -> None:
+    """The time includes transforming both sides, and setting the threshold."""
+    back_end, enrol, test = _gallery(model, vectors, enrolled)
+    with clock():
+        found = back_end.identify(enrol, test, top=CANDIDATES)
+    np.save("ours.npy", found.candidate_scores)
+
+
+def faiss_identify(model: str, vectors: str, enrolled: str) -> None:
+    import faiss
+
+    stored, queries = _gallery_rows(model, vectors, enrolled)
+    with clock():
+        index = faiss.IndexFlatIP(stored.shape[1])
+        index.add(stored)
+        scores, _ = index.search(queries, CANDIDATES)
+    np.save("theirs.npy", scores)
+
+
+def numpy_identify(model: str, vectors: str, enrolled: str) -> None:
+    """Blocks of scores, of which only the best are sorted."""
+    stored, queries = _gallery_rows(model, vectors, enrolled)
+    best = []
+    with clock():
+        for rows in blocks(len(queries), 512):
+            scores = queries[rows] @ stored.T
+            places = np.argpartition(scores, -CANDIDATES)[:, -CANDIDATES:]
+            best.append(np.sort(np.take_along_axis(scores, places, 1))[:, ::-1])
+    np.save("theirs.npy", np.concatenate(best))
+
+
+def _gallery(model: str, vectors: str, enrolled: str) -> tuple[Any, Floats, Floats]:
+    from daadapt import Backend
+
+    enrol, test = np.split(read_vectors(vectors).values, [int(enrolled)])
+    return Backend.load(model), enrol, test
+
+
+def _gallery_rows(model: str, vectors: str, enrolled: str) -> tuple[Floats, Floats]:
+    ours, enrol, test = _gallery(model, vectors, enrolled)
+    return ours.transform(enrol, "enrol", np.float32), ours.transform(test, "test", np.float32)
 
 
 def numpy_read(name: str) -> None:

@@ -56,7 +56,11 @@ def test_our_own_files(run):
     run("train-plda", "--shrinkage=0.25", "data/out_domain/utt2spk", vectors, "m.h5")
     run("cluster-ahc", "--save-dendrogram=tree", vectors, "labels")
     assert facts(run, "tree")["items"] == len(Path("labels").read_text().splitlines())
-    text = run("info", "m.h5").stdout
+    brief = run("info", "m.h5").stdout
+    assert brief.splitlines()[2] == "  scorer: PLDA, for vectors of 10 dimensions"
+    assert brief.index("thresholds, by") < brief.index("trained on: ")
+    assert "shrinkage" not in brief
+    text = run("info", "--verbose", "m.h5").stdout
     assert "  input_dimension: 10\n" in text
     assert "    shrinkage: 0.25\n" in text
 

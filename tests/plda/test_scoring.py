@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from daadapt.backend import scorer as scoring
+from daadapt.backend.affine import Calibration
 from daadapt.backend.factors import cosine_factors, plda_factors, plda_vectors
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.backend.normalisation import CohortStats, normalise_blocks, normalise_trials
@@ -99,3 +102,12 @@ def test_s_norm_equals_its_definition(rng, monkeypatch, top):
     assert_allclose(
         normalise_trials(scores, *stats, *np.indices(scores.shape)), expected, atol=1e-3
     )
+
+
+def test_a_replaced_plda_takes_the_calibration_and_thresholds_with_it(rng):
+    model = Model(random_plda(rng, 4), calibration=Calibration(2, 1), thresholds={0.01: 3})
+    assert replace(model, shrinkage=0.5).is_calibrated
+    other = replace(model, plda=random_plda(rng, 4))
+    assert (other.calibration, other.thresholds) == (None, {})
+    again = replace(model, plda=other.plda, calibration=Calibration(3, 0))
+    assert (again.calibration, again.thresholds) == (Calibration(3, 0), {})

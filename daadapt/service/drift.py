@@ -1,0 +1,158 @@
+"""Whether a model's thresholds hold on unlabelled vectors.
+
+The vectors are grouped into pseudo-speakers. Pairs across them are impostors, and the share of
+those that reach a threshold is the false-accept rate to expect.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
+from daadapt.backend.factors import plda_factors
+from daadapt.backend.model import Model
+from daadapt.backend.scorer import score_matrix
+from daadapt.backend.sides import Side
+from daadapt.errors import DaadaptError
+from daadapt.order import value_order
+
+log = logging.getLogger(__name__)
+
+MOST_VECTORS = 4000
+FEWEST_SPEAKERS = 10
+VECTORS_A_SPEAKER = 20  # one who has more weighs as this many
+TOLERANCE = 2  # a rate holds up to this multiple of the promise
+STANDARD_ERRORS = 2  # by which a rate must exceed the promise for chance not to explain it
+JUNK_RATIO = 2  # of a vector's length to the usual, or the reverse
+
+# The quick test before scoring.
+FEWEST_SCREENED, SCREENED, MOST_CLUSTERED = 50, 64, 400
+ALARMING_EXCESS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """What `Backend.check` found."""
+
+    holds: bool | None  # None if the speakers are too few to tell
+    fa_rates: dict[float, float]  # from each promised rate to the one to expect; empty if too few
+    speakers: int  # the pseudo-speakers among the vectors that were sampled
+    junk: Ints  # the rows that look like junk
+    verdict: str
+    advice: list[str]
+
+
+def check(model: Model, vectors: Floats) -> Check:
+    if not model.thresholds:
+        raise DaadaptError("the model has no thresholds to check; adapt it to a larger pool")
+    model.preprocess(vectors[:1])  # checks the dimension
+    junk = junk_rows(model, vectors)
+    passes = _Passes.of(model, _sample(vectors, MOST_VECTORS))
+    rates = dict(zip(model.thresholds, passes.rates.tolist(), strict=True))
+    advice = []
+    if passes.speakers < FEWEST_SPEAKERS:
+        holds, rates = None, {}
+        verdict = "There are too few speakers to tell whether the thresholds hold."
+        advice.append(f"Give vectors of {FEWEST_SPEAKERS} speakers or more, best of dozens.")
+    elif broken := passes.broken(model, TOLERANCE):
+        holds, rate = False, max(broken)
+        verdict = (
+            f"The thresholds do not hold: about {100 * rates[rate]:.2g}% of impostors will pass "
+            f"where {100 * rate:g}% should."
+        )
+        advice.append(
+            "Make sure that these vectors come from the pool's extractor, and were centred and "
+            "scaled as the pool was. If so, adapt again on the old pool and these together."
+        )
+    else:
+        holds, verdict = True, "The thresholds hold on these vectors."
+    if len(junk):
+        advice.append(
+            f"{len(junk)} of the {len(vectors)} vectors are under half or over twice the usual "
+            "length. Unless they were scaled, they may be silence or noise, and match each other; "
+            "leave them out."
+        )
+    if holds is None and len(junk) > len(vectors) / 2:
+        holds, verdict = False, "The thresholds do not hold: these vectors are unlike the pool's."
+        del advice[0]
+    return Check(holds, rates, passes.speakers, junk, verdict, advice)
+
+
+def warn_of_drift(model: Model, vectors: Floats) -> bool:
+    """Warns if the thresholds will be several times off, and says whether it did.
+
+    Usually a few pairs show that they are not. If many of those pass, the set may just be of few
+    speakers, and only then is a small sample clustered.
+    """
+    if not model.thresholds or len(vectors) < FEWEST_SCREENED:
+        return False
+    rate = max(model.thresholds)
+    few = Side.of(model, vectors[:: max(1, len(vectors) // SCREENED)])
+    scores = score_matrix(model, few, few)[np.triu_indices(len(few), 1)]
+    if np.mean(scores >= model.thresholds[rate]) < ALARMING_EXCESS * rate:
+        return False
+    passes = _Passes.of(model, _sample(vectors, MOST_CLUSTERED))
+    if passes.speakers < FEWEST_SPEAKERS or rate not in passes.broken(model, ALARMING_EXCESS):
+        return False
+    log.warning(
+        "these vectors are unlike those that the model's thresholds were set on, and several "
+        "times as many impostors will pass; `daadapt check` says how many, and what to do"
+    )
+    return True
+
+
+def junk_rows(model: Model, vectors: Floats) -> Ints:
+    """The vectors whose length is far from that of the model's pool, or else from most of these."""
+    squares = np.vecdot(vectors, vectors)
+    ratios = np.sqrt(squares / (model.pool.energy if model.pool else np.median(squares)))
+    return np.flatnonzero((ratios < 1 / JUNK_RATIO) | (ratios > JUNK_RATIO))
+
+
+@dataclass(frozen=True, eq=False)
+class _Passes:
+    """For each of a model's thresholds, the share of impostors that pass and its standard error."""
+
+    speakers: int
+    rates: Floats
+    errors: Floats
+
+    @classmethod
+    def of(cls, model: Model, vectors: Floats) -> _Passes:
+        labels = _pseudo_speakers(model, vectors)
+        sizes, factors = np.bincount(labels), plda_factors(model, vectors, np.float32)
+        weights = np.minimum(1, VECTORS_A_SPEAKER / sizes[labels])
+        passing = np.empty((len(model.thresholds), len(vectors)))
+        for rows in blocks(len(vectors), ROWS_PER_BLOCK):
+            scores = factors[rows].scores(factors)
+            scores[labels[rows, None] == labels] = -np.inf
+            for place, threshold in enumerate(model.thresholds.values()):
+                passing[place, rows] = (scores >= threshold) @ weights
+        # The speakers are independent, and the pairs are not: each pair has two speakers.
+        own_weights = np.bincount(labels, weights)
+        pairs = own_weights * (weights.sum() - own_weights)
+        passed = np.array([np.bincount(labels, weights * row) for row in passing])
+        total = max(pairs.sum(), 1)
+        rates = passed.sum(axis=1) / total
+        errors = 2 * np.linalg.vector_norm(passed - np.outer(rates, pairs), axis=1) / total
+        return cls(int(np.count_nonzero(sizes)), rates, errors)
+
+    def broken(self, model: Model, excess: float) -> list[float]:
+        """The promised rates that are exceeded so many times, and by more than chance."""
+        promised = np.array(list(model.thresholds))
+        is_sure = self.rates - STANDARD_ERRORS * self.errors > promised
+        broken: list[float] = promised[is_sure & (self.rates > excess * promised)].tolist()
+        return broken
+
+
+def _sample(vectors: Floats, most: int) -> Floats:
+    return vectors[value_order(vectors)[:most]]
+
+
+def _pseudo_speakers(model: Model, vectors: Floats) -> Ints:
+    from daadapt.adapt.pseudo_key import PseudoKey
+
+    try:
+        return PseudoKey.of(model, vectors).labels
+    except DaadaptError:
+        return np.zeros(len(vectors), np.intp)
