@@ -202,7 +202,9 @@ def submit(step: argparse.Namespace, stale: dict[int, Job]) -> None:
         job.log.unlink(missing_ok=True)
 
     runner = [step.cmd] if os.path.isfile(step.cmd) else shlex.split(step.cmd)
-    runner = runner or [sys.executable, str(LOCAL_RUNNER)]
+    runner = runner or [str(LOCAL_RUNNER)]
+    if Path(runner[0]).resolve().parent == LOCAL_RUNNER.parent:
+        runner.insert(0, sys.executable)  # the python3 on PATH may be too old for our runners
     # The runner sees only this script's name, so it cannot misread the command.
     (step.log_dir / "state" / f"{step.name}.sh").write_text(
         f"cd {shlex.quote(os.getcwd())} || exit\n"
