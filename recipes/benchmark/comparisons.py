@@ -347,7 +347,8 @@ def _calls(job: str, arguments: str) -> Row:
 
 def _close(what: str, ours: ArrayLike, theirs: ArrayLike, tolerance: float) -> None:
     """`tolerance` is the largest difference allowed, as a share of the largest value."""
-    error = float(np.max(np.abs(np.subtract(ours, theirs))) / np.max(np.abs(theirs)))
+    difference = np.asarray(ours) - np.asarray(theirs)
+    error = float(abs(difference).max() / abs(np.asarray(theirs)).max())
     if not error <= tolerance:
         sys.exit(f"{what} differ from the peer's by {error:.1e}, more than {tolerance}")
 

@@ -141,7 +141,7 @@ def leiden(vectors: str, *resolutions: str) -> None:
             write_labels(f"leiden.{resolution}", data.ids, found.membership)
 
 
-def _neighbour_graph(values: Floats) -> Any:
+def _neighbour_graph(values: np.ndarray) -> Any:
     """Each vector joined to its nearest, weighted by the centred cosine. Overwrites `values`."""
     import faiss
     import igraph

@@ -76,7 +76,7 @@ def _points(products: Floats | None) -> Floats | None:
     if products is None:
         return None
     variances, axes = np.linalg.eigh(products.astype(np.float64))
-    points: Floats = axes * np.sqrt(np.maximum(variances, 0))
+    points: Floats = axes * np.sqrt(variances.clip(0))
     return points
 
 

@@ -6,7 +6,7 @@ softmax are nearly linear in the vectors, so at first their projection on that s
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -188,8 +188,9 @@ class _Losses:
         return self._columns.clusters[: len(products)], bounds
 
     def _unions(self, cluster: int, others: Ints) -> Floats:
-        places: Callable[[int | Ints], Any]
-        places = self._columns.clusters.searchsorted if self._basis is None else self._slots.take
+        places: Any = (
+            self._columns.clusters.searchsorted if self._basis is None else self._slots.take
+        )
         rows = self._roots[places(others)]
         shares = self._sizes[others] / (self._sizes[others] + self._sizes[cluster])
         return mixed(np.square(self._roots[places(cluster)]), np.square(rows, out=rows), shares)
