@@ -1,5 +1,8 @@
 """`Backend`, the public face of the library. The verbs call it too."""
 
+# Without this, `inspect.signature` fails on the names that only the type checker imports.
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import wraps
