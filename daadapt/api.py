@@ -226,13 +226,13 @@ class Backend:
         speakers: Names | None = None,
         *,
         counts: ArrayLike | None = None,
-        exact: bool = False,
+        exact: bool | None = None,
     ) -> Side:
         """Vectors made ready to score, for either side. It saves work when they are scored again.
 
         With `speakers`, each speaker gets one row, in order of first appearance: the mean of their
-        vectors or, if `exact`, all of them as independent evidence. `counts` says how many
-        utterances each row averages, as Kaldi's --num-utts does.
+        vectors or, if `exact`, all of them as independent evidence. By default the model
+        says which. `counts` says how many utterances each row averages, as Kaldi's --num-utts does.
         """
         vectors = as_vectors(vectors)
         numbers = None if counts is None else as_integers(counts, "counts", 1)

@@ -60,7 +60,7 @@ def _is_plain_cosine(side: Side) -> bool:
 
 
 def _fixed_counts(side: Side) -> tuple[int, ...]:
-    return FIXED_COUNTS if side.model.counts_enrolment else (1,)
+    return FIXED_COUNTS if side.model.counts_enrolment or side.model.enrols_exactly else (1,)
 
 
 def _test_terms(side: Side, z: Floats) -> Floats:

@@ -110,6 +110,9 @@ class Model:
     # From a false-accept rate to the score above which that share of impostors lies.
     thresholds: Mapping[float, float] = field(default_factory=dict)
     counts_enrolment: bool = False  # the mean of n enrolment vectors counts as n, not as one
+    # By default, several enrolment vectors get their joint LLR. Scored as one vector, their mean
+    # passes the thresholds more often than they promise.
+    enrols_exactly: bool = False
     pool: PoolRecord | None = None  # of the pool that the default `adapt` fitted it to
     # `dataclasses.replace` copies this, which shows what came from a model with another PLDA.
     _as_made: tuple[Plda, object, object] | None = field(default=None, repr=False, kw_only=True)
@@ -154,7 +157,7 @@ class Model:
         return self.pool is not None
 
     def uncalibrated(self) -> Self:
-        return replace(self, calibration=None, thresholds={})
+        return replace(self, calibration=None, thresholds={}, enrols_exactly=False)
 
     def linear(self) -> Self:
         """The model without the step that other toolkits lack. It keeps two groups apart."""

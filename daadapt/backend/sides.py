@@ -57,44 +57,53 @@ class Side:
         vectors: Floats,
         speakers: Ints,
         counts: Ints | None = None,
-        exact: bool = False,
+        exact: bool | None = None,
         dtype: DTypeLike = np.float64,
     ) -> Self:
         """A row a speaker: the mean of their raw vectors, scored as one unless `counts` differ.
 
-        If `exact`, the vectors are independent evidence, which is PLDA's own assumption.
+        If `exact`, the vectors are independent evidence, which is PLDA's own assumption. Without
+        it or `counts`, the model says which.
         """
         if exact and model.is_cosine:
             raise DaadaptError("exact enrolment needs a PLDA model; cosine averages the vectors")
         if np.array_equal(speakers, np.arange(len(vectors))):  # there is nothing to average
             return cls.of(model, vectors, counts, dtype=dtype)
-        if exact:
-            _, sizes, sums = sum_by_label(cls.of(model, vectors).z, speakers)
-            return cls(model, sums / sizes[:, None], sizes)
         if counts is not None:
             _, sizes, sums = sum_by_label(vectors, speakers)
             return cls.of(model, sums / sizes[:, None], counts)
-        _, sizes, sums = sum_by_label(cls.averaged_points(model, vectors), speakers)
-        return cls.of_sums(model, sums, sizes, dtype)
+        _, sizes, sums = sum_by_label(cls.summands(model, vectors, exact), speakers)
+        return cls.of_sums(model, sums, sizes, exact, dtype)
 
     @classmethod
-    def averaged_points(cls, model: Model, vectors: Floats) -> Floats:
-        """Raw vectors in the space in which the model averages a speaker's by default."""
-        return vectors
+    def summands(cls, model: Model, vectors: Floats, exact: bool | None = None) -> Floats:
+        """Raw vectors in the space in which a speaker's are averaged."""
+        return cls.of(model, vectors).z if _is_exact(model, exact) else vectors
 
     @classmethod
     def of_sums(
-        cls, model: Model, sums: Floats, sizes: Ints, dtype: DTypeLike = np.float64
+        cls,
+        model: Model,
+        sums: Floats,
+        sizes: Ints,
+        exact: bool | None = None,
+        dtype: DTypeLike = np.float64,
     ) -> Self:
-        """Speakers from the sums of their `averaged_points`."""
-        counts = sizes if model.counts_enrolment else None
-        return cls.of(model, sums / sizes[:, None], counts, dtype=dtype)
+        """Speakers from the sums of their `summands`."""
+        means = sums / sizes[:, None]
+        if _is_exact(model, exact):
+            return cls(model, means.astype(dtype, copy=False), sizes)
+        return cls.of(model, means, sizes if model.counts_enrolment else None, dtype=dtype)
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         return type(self)(self.model, self.z[rows], self.counts[rows])
+
+
+def _is_exact(model: Model, exact: bool | None) -> bool:
+    return model.enrols_exactly if exact is None else exact
 
 
 def both_sides(model: Model, enrol: ArrayLike | Side, test: ArrayLike | Side) -> tuple[Side, Side]:

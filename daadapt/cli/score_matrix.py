@@ -31,7 +31,7 @@ KALDI_OPTIONS = ("num_utts", "target_energy", "normalize_length", "simple_length
 @click.option(
     "--enrolment",
     type=click.Choice(["average", "exact"]),
-    default="average",
+    show_default="exact for a model to which this release gave thresholds",
     help="With --spk2utt: score the vectors' mean as one vector, or take the exact joint LLR.",
 )
 @click.option(
@@ -150,7 +150,7 @@ def _score_sets(
     tables = options["spk2utt"], options["num_utts"]
     wanted = trials.enrol_ids if trials else None
     if found := read_enrolment(read(enrol), enrol, *tables, wanted, listed_in):
-        exact = options["enrolment"] == "exact"
+        exact = options["enrolment"] and options["enrolment"] == "exact"
         enrolled = back_end.enrol(found.vectors, found.speakers, counts=found.counts, exact=exact)
         enrol_ids = found.ids
 

@@ -54,6 +54,7 @@ def describe_model(model: Model) -> Facts:
     if not model.is_cosine:
         facts.update(plda_dimension=model.plda.dim, speaker_rank=model.plda.rank)
         facts.update(training_shrinkage=model.shrinkage, counts_enrolment=model.counts_enrolment)
+        facts.update(enrols_exactly=model.enrols_exactly)
     rates = sorted(model.thresholds, reverse=True)
     return facts | {
         "notes": dict(model.notes),

@@ -92,6 +92,7 @@ def _datasets(model: Model) -> dict[str, Any]:
         "calibration": np.array(astuple(model.calibration) if model.calibration else (), float),
         "thresholds": np.array(list(model.thresholds.items()), float).reshape(-1, 2),
         "counts_enrolment": np.float64(model.counts_enrolment),
+        "enrols_exactly": np.float64(model.enrols_exactly),
         "notes": hdf5.encode_strings([notes]),
         **{f"pool/{name}": np.asarray(value) for name, value in pool.items() if value is not None},
     }
@@ -140,6 +141,7 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
         calibration=Calibration(*calibration) if calibration else None,
         thresholds=dict(reader.doubles("thresholds", 2).tolist()),
         counts_enrolment=bool(reader.doubles("counts_enrolment", 0)),
+        enrols_exactly=reader.has("enrols_exactly") and bool(reader.doubles("enrols_exactly", 0)),
         pool=_read_pool(reader) if reader.has("pool/energy") else None,
     )
 

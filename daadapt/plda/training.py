@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -146,7 +146,8 @@ def train_model(
     if options.whiten_on is not None:
         centre = Subtract(options.whiten_on.mean)
     model = Model(plda, (centre, *normalising), scoring, {"training": notes}, shrinkage)
-    return calibrated(model, folds) if folds else model
+    model = calibrated(model, folds) if folds else model
+    return replace(model, enrols_exactly=bool(model.thresholds))
 
 
 def _normalising(projection: Floats | None, input_dim: int) -> Chain:

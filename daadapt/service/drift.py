@@ -5,6 +5,7 @@ those that reach a threshold is the false-accept rate to expect.
 """
 
 import logging
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,12 @@ FEWEST_SPEAKERS = 10
 VECTORS_A_SPEAKER = 20  # one who has more weighs as this many
 TOLERANCE = 2  # a rate holds up to this multiple of the promise
 STANDARD_ERRORS = 2  # by which a rate must exceed the promise for chance not to explain it
-JUNK_RATIO = 2  # of a vector's length to the usual, or the reverse
+JUNK_LENGTH = 0.5  # of the usual
+
+REMEDY = (
+    "Make sure that these vectors come from the pool's extractor, and were centred and scaled as "
+    "the pool was. If so, adapt again on the old pool and these together."
+)
 
 # The quick test before scoring.
 FEWEST_SCREENED, SCREENED, MOST_CLUSTERED = 50, 64, 400
@@ -47,35 +53,33 @@ def check(model: Model, vectors: Floats) -> Check:
     if not model.thresholds:
         raise DaadaptError("the model has no thresholds to check; adapt it to a larger pool")
     model.preprocess(vectors[:1])  # checks the dimension
-    junk = junk_rows(model, vectors)
-    passes = _Passes.of(model, _sample(vectors, MOST_VECTORS))
-    rates = dict(zip(model.thresholds, passes.rates.tolist(), strict=True))
-    advice = []
-    if passes.speakers < FEWEST_SPEAKERS:
-        holds, rates = None, {}
-        verdict = "There are too few speakers to tell whether the thresholds hold."
-        advice.append(f"Give vectors of {FEWEST_SPEAKERS} speakers or more, best of dozens.")
-    elif broken := passes.broken(model, TOLERANCE):
-        holds, rate = False, max(broken)
+    passes = Passes.of(model, _sample(vectors, MOST_VECTORS))
+    can_tell, lengths = passes.speakers >= FEWEST_SPEAKERS, _relative_lengths(model, vectors)
+    rates = dict(zip(model.thresholds, passes.rates.tolist(), strict=True)) if can_tell else {}
+    usual, junk = float(np.median(lengths)), np.flatnonzero(lengths < JUNK_LENGTH)
+    is_scaled = not JUNK_LENGTH <= usual <= 1 / JUNK_LENGTH
+    holds: bool | None
+    if can_tell and (broken := passes.broken(model, TOLERANCE)):
+        holds, rate, advice = False, max(broken), [REMEDY]
         verdict = (
             f"The thresholds do not hold: about {100 * rates[rate]:.2g}% of impostors will pass "
             f"where {100 * rate:g}% should."
         )
-        advice.append(
-            "Make sure that these vectors come from the pool's extractor, and were centred and "
-            "scaled as the pool was. If so, adapt again on the old pool and these together."
-        )
+    elif can_tell:
+        holds, verdict, advice = True, "The thresholds hold on these vectors.", []
+    elif is_scaled:
+        holds, advice = False, []
+        verdict = "The thresholds do not hold: these vectors are unlike the pool's."
     else:
-        holds, verdict = True, "The thresholds hold on these vectors."
+        holds, advice = None, [f"Give vectors of at least {FEWEST_SPEAKERS} speakers."]
+        verdict = "There are too few speakers to tell whether the thresholds hold."
+    if is_scaled:
+        advice.append(f"They are {usual:.2g} times as long as the pool's; scale both alike.")
     if len(junk):
         advice.append(
-            f"{len(junk)} of the {len(vectors)} vectors are under half or over twice the usual "
-            "length. Unless they were scaled, they may be silence or noise, and match each other; "
-            "leave them out."
+            f"{len(junk)} of the {len(vectors)} vectors are under half the usual length. They may "
+            "be silence or noise, which match each other; if so, leave them out."
         )
-    if holds is None and len(junk) > len(vectors) / 2:
-        holds, verdict = False, "The thresholds do not hold: these vectors are unlike the pool's."
-        del advice[0]
     return Check(holds, rates, passes.speakers, junk, verdict, advice)
 
 
@@ -92,7 +96,7 @@ def warn_of_drift(model: Model, vectors: Floats) -> bool:
     scores = score_matrix(model, few, few)[np.triu_indices(len(few), 1)]
     if np.mean(scores >= model.thresholds[rate]) < ALARMING_EXCESS * rate:
         return False
-    passes = _Passes.of(model, _sample(vectors, MOST_CLUSTERED))
+    passes = Passes.of(model, _sample(vectors, MOST_CLUSTERED))
     if passes.speakers < FEWEST_SPEAKERS or rate not in passes.broken(model, ALARMING_EXCESS):
         return False
     log.warning(
@@ -102,15 +106,14 @@ def warn_of_drift(model: Model, vectors: Floats) -> bool:
     return True
 
 
-def junk_rows(model: Model, vectors: Floats) -> Ints:
-    """The vectors whose length is far from that of the model's pool, or else from most of these."""
+def _relative_lengths(model: Model, vectors: Floats) -> Floats:
+    """Beside the usual length in the model's pool, or else among these vectors."""
     squares = np.vecdot(vectors, vectors)
-    ratios = np.sqrt(squares / (model.pool.energy if model.pool else np.median(squares)))
-    return np.flatnonzero((ratios < 1 / JUNK_RATIO) | (ratios > JUNK_RATIO))
+    return np.sqrt(squares / (model.pool.energy if model.pool else np.median(squares)))
 
 
 @dataclass(frozen=True, eq=False)
-class _Passes:
+class Passes:
     """For each of a model's thresholds, the share of impostors that pass and its standard error."""
 
     speakers: int
@@ -118,8 +121,9 @@ class _Passes:
     errors: Floats
 
     @classmethod
-    def of(cls, model: Model, vectors: Floats) -> _Passes:
-        labels = _pseudo_speakers(model, vectors)
+    def of(cls, model: Model, vectors: Floats, labels: Ints | None = None) -> Passes:
+        """Without their speakers' labels, the vectors are clustered."""
+        labels = _pseudo_speakers(model, vectors) if labels is None else labels
         sizes, factors = np.bincount(labels), plda_factors(model, vectors, np.float32)
         weights = np.minimum(1, VECTORS_A_SPEAKER / sizes[labels])
         passing = np.empty((len(model.thresholds), len(vectors)))
@@ -135,7 +139,10 @@ class _Passes:
         total = max(pairs.sum(), 1)
         rates = passed.sum(axis=1) / total
         errors = 2 * np.linalg.vector_norm(passed - np.outer(rates, pairs), axis=1) / total
-        return cls(int(np.count_nonzero(sizes)), rates, errors)
+        # Among few speakers, a pair of look-alikes may account for all that pass.
+        speakers = int(np.count_nonzero(sizes))
+        least = np.sqrt(np.abs(rates * (1 - rates)) / max(math.comb(speakers, 2), 1))
+        return cls(speakers, rates, np.maximum(errors, least))
 
     def broken(self, model: Model, excess: float) -> list[float]:
         """The promised rates that are exceeded so many times, and by more than chance."""

@@ -16,7 +16,7 @@ from daadapt.backend.model import Model
 from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
-from daadapt.service.drift import warn_of_drift
+from daadapt.service.drift import Passes, warn_of_drift
 from daadapt.service.naming_threshold import Estimate, Tail, from_both, from_model
 from daadapt.service.search import Lookup, highest_products
 
@@ -25,8 +25,7 @@ log = logging.getLogger(__name__)
 FA_RATE = 0.01
 FEWEST_SPEAKERS, FEWEST_VECTORS = 10, 20  # for a threshold from the enrolled vectors
 MOST_PROBES = 500  # enrolled vectors that are tried as strangers
-MOST_COMPARED = 1000  # speakers on whom the model's thresholds are tested
-MOST_EXCESS = 4  # enrolled speakers who pass this many times too often discredit those
+MOST_EXCESS = 3  # enrolled speakers who pass so many times too often discredit the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,25 +99,26 @@ class Gallery:
         sizes, sums = self._totals
         if (has_others := sizes[own] > 1).any():
             rows, own = rows[has_others], own[has_others]
-            rest = sums[own] - Side.averaged_points(self._model, self._lookup.vectors[rows])
+            rest = sums[own] - Side.summands(self._model, self._lookup.vectors[rows])
             others = Side.of_sums(self._model, rest, sizes[own] - 1)
             scores[has_others] = np.vecdot(stored_rows(others), queries[has_others])
         return scores
 
     @cached_property
     def _totals(self) -> tuple[Ints, Floats]:
-        points = Side.averaged_points(self._model, self._lookup.vectors)
+        points = Side.summands(self._model, self._lookup.vectors)
         return sum_by_label(points, self._labels)[1:]
 
     def _chosen_threshold(self) -> float:
         count, rate = len(self._stored), self._fa_rate
-        rows = _spread(self._lookup.order, MOST_PROBES)
-        probes, own = self._queries(self._lookup.vectors[rows]), self._labels[rows]
+        order = self._lookup.order
+        rows = order[np.linspace(0, len(order) - 1, min(MOST_PROBES, len(order)), dtype=int)]
         of_model, tail = from_model(self._model, rate / count), None
         fault = "has too few thresholds" if self._model.thresholds else "has no thresholds"
-        if of_model and (not self._trusts_model or self._discredits_model(probes, own)):
+        if of_model and (not self._trusts_model or self._discredits_model(rows)):
             of_model, fault = None, "does not fit these vectors"
         if count >= FEWEST_SPEAKERS and (of_model or len(rows) >= FEWEST_VECTORS):
+            probes, own = self._queries(self._lookup.vectors[rows]), self._labels[rows]
             tail = Tail.of(highest_products(probes, self._stored, 1, own)[1][:, 0], own, rate)
         self._trusts_model &= of_model is not None
 
@@ -138,15 +138,10 @@ class Gallery:
         log.warning("the candidates are ranked, but nobody is named, because %s", problem)
         return math.inf
 
-    def _discredits_model(self, probes: Floats, own: Ints) -> bool:
-        """Whether enrolled speakers pass for each other far more often than the model promises."""
-        speakers = np.unique(self._labels[_spread(self._lookup.order, MOST_COMPARED)])
-        rate = max(self._model.thresholds)
-        passes = probes @ self._stored[speakers].T >= self._model.thresholds[rate]
-        impostors = passes[own[:, None] != speakers]
-        # One pair of look-alikes proves nothing, so the count is in pairs of speakers.
-        pairs = math.comb(len(speakers), 2)
-        return bool(pairs and impostors.mean() * pairs > MOST_EXCESS * rate * pairs + 1)
+    def _discredits_model(self, rows: Ints) -> bool:
+        """Whether these enrolled vectors pass for other speakers far more often than promised."""
+        passes = Passes.of(self._model, self._lookup.vectors[rows], self._labels[rows])
+        return bool(passes.broken(self._model, MOST_EXCESS))
 
     def _announced(self, estimate: Estimate, source: str) -> float:
         log.info(
@@ -159,9 +154,3 @@ class Gallery:
             source,
         )
         return estimate.threshold
-
-
-def _spread(rows: Ints, most: int) -> Ints:
-    """At most so many of the rows, evenly spaced."""
-    count = min(most, len(rows))
-    return rows[np.arange(count) * len(rows) // count]

@@ -12,7 +12,9 @@ from daadapt.service import search
 from tests.folders import in_tmp_path  # noqa: F401
 from tests.service.world import BACK_END, CHANNEL, speakers
 
-COUNTING = Backend(replace(BACK_END.model, counts_enrolment=True))
+AVERAGING = replace(BACK_END.model, enrols_exactly=False)
+COUNTING = replace(AVERAGING, counts_enrolment=True)
+EVERY_KIND = [BACK_END, Backend(AVERAGING), Backend(COUNTING), Backend.cosine()]
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr(search, "STORED_PER_TILE", 7)
 
 
-@pytest.mark.parametrize("back_end", [BACK_END, COUNTING, Backend.cosine()])
+@pytest.mark.parametrize("back_end", EVERY_KIND)
 @pytest.mark.parametrize("top", [1, 9, 100])
 def test_the_candidates_are_the_best_of_the_score_matrix(rng, small_tiles, back_end, top):
     enrol, test = speakers(rng, 90, 1)[0], speakers(rng, 50, 1)[0]
@@ -35,7 +37,7 @@ def test_the_candidates_are_the_best_of_the_score_matrix(rng, small_tiles, back_
     assert_array_equal(found.names, np.where(matrix.max(axis=1) >= cut, expected[:, 0], None))
 
 
-@pytest.mark.parametrize("back_end", [BACK_END, COUNTING, Backend.cosine()])
+@pytest.mark.parametrize("back_end", EVERY_KIND)
 def test_an_enrolled_vector_is_left_out_of_its_own_speaker(rng, small_tiles, back_end):
     vectors, labels = (part[2:] for part in speakers(rng, 12, 3))  # the first has one vector
     rounded = vectors.astype(np.float32)
@@ -66,7 +68,7 @@ def rates(rng, back_end, count, each, offset=0, **options):
     return np.mean(strangers.scores >= strangers.threshold), hits.sum() / best.sum()
 
 
-@pytest.mark.parametrize(("count", "each"), [(3, 1), (10, 3), (60, 1), (250, 3), (20_000, 2)])
+@pytest.mark.parametrize(("count", "each"), [(3, 3), (10, 3), (60, 1), (250, 3), (20_000, 2)])
 def test_the_threshold_allows_for_the_enrolled_speakers(rng, count, each):
     named, hits = rates(rng, BACK_END, count, each)
     assert named <= 0.02

@@ -17,6 +17,7 @@ def manifest_of(model: Model) -> dict[str, Any]:
         "calibration": model.calibration and asdict(model.calibration),
         "thresholds": list(model.thresholds.items()),
         "counts_enrolment": model.counts_enrolment,
+        "enrols_exactly": model.enrols_exactly,
         "notes": dict(model.notes),
     }
 
@@ -33,6 +34,7 @@ def with_manifest(model: Model, manifest: Mapping[str, Any]) -> Model:
         else None,
         thresholds={float(rate): float(score) for rate, score in manifest.get("thresholds", [])},
         counts_enrolment=bool(manifest.get("counts_enrolment")),
+        enrols_exactly=bool(manifest.get("enrols_exactly")),
         notes=notes,
     )
 
