@@ -1,23 +1,24 @@
 """Adaptation without labels or settings. docs/adaptation.md explains and measures each stage."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daadapt.adapt.cross_fit import calibrated, tested_fit
-from daadapt.adapt.hints import Hints
-from daadapt.adapt.recentring import recentre
-from daadapt.adapt.report import report
+from daadapt.adapt.cross_fit import held_out_scores
+from daadapt.adapt.fit import Fit, Sample
 from daadapt.adapt.result import Adaptation
-from daadapt.adapt.sample import Sample
-from daadapt.adapt.settings import DEFAULT_SETTINGS, Settings
-from daadapt.adapt.speakers import find_speakers
 from daadapt.adapt.thinning import Thinned
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model
 from daadapt.backend.pool_record import PoolRecord
+from daadapt.calibration.held_out import Evidence, HeldOut, speakers_needed
+from daadapt.cluster.hints import Hints
+from daadapt.cluster.pool import effective_speakers
+from daadapt.cluster.speakers import Speakers, as_prior, find_speakers
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
 
@@ -26,54 +27,38 @@ log = logging.getLogger(__name__)
 MOST_LENGTH_RATIO = 3  # new domains changed the length by a factor of 1.5 at most
 
 
-def adapt(model: Model, vectors: ArrayLike, settings: Settings = DEFAULT_SETTINGS) -> Model:
+def adapt(model: Model, vectors: ArrayLike) -> Model:
     """The model adapted to these raw vectors. Its notes record what was found."""
-    return adaptation(model, as_vectors(vectors), settings=settings).model
+    return adaptation(model, as_vectors(vectors)).model
 
 
 def adaptation(
-    model: Model,
-    pool: Floats | Thinned,
-    hints: Hints | None = None,
-    settings: Settings = DEFAULT_SETTINGS,
-    seed: int = 0,
+    model: Model, pool: Floats | Thinned, hints: Hints | None = None, seed: int = 0
 ) -> Adaptation:
     vectors = pool.vectors if isinstance(pool, Thinned) else pool
-    prior = _starting_point(model, vectors)
-    random = np.random.default_rng(seed)
-    speakers = find_speakers(prior, vectors, hints or Hints.of(len(vectors)), settings, random)
+    prior = _checked_prior(model, vectors)
+    known = hints or Hints.of(len(vectors))
+    speakers = find_speakers(prior, vectors, known, seed)
     if isinstance(pool, Thinned):
         log.info("clustered %d of the %d vectors", len(vectors), pool.count)
-        speakers = pool.mirrored(speakers)
-        vectors = speakers.utterances.vectors
-    sample = Sample.of(speakers, settings)
-    recentred = recentre(prior, sample, settings.weighing)
-    fit, held_out = tested_fit(recentred, sample, settings)
+        vectors = pool.mirrored(speakers)
 
-    if model.is_adapted and not (recentred.weight or fit.blend.weight or fit.blend.nuisance.any()):
-        log.info("the model already fits this pool, and stays as it is")
-        adapted = model  # it may have seen this pool, which would spoil a new calibration
-    else:
-        # A map from another domain is still nearer than none, but its thresholds would mislead.
-        adapted = replace(fit.model, calibration=model.calibration)
-        if held_out:
-            adapted = calibrated(fit.model, held_out, speakers, settings.starting)
-        record = PoolRecord.of(adapted, vectors)
-        record = replace(record, cov=recentred.pool.cov if fit.blend.weight else None)
-        adapted = replace(adapted, pool=record)
-
-    if adapted is model:
+    if hints is None and model.pool and model.pool.is_of(vectors):
+        # Its scores of these vectors are too good, which would spoil new thresholds.
+        log.info("the model was adapted to this very pool, and stays as it is")
         result = Adaptation(model, {"method": "auto", "vectors": len(vectors)})
     else:
-        result = Adaptation.of(adapted, report(speakers, sample, recentred, fit, adapted))
+        fit = Fit.of(prior, Sample.of(prior, vectors, speakers, known.domains))
+        adapted, support = _with_thresholds(fit, speakers)
+        adapted = replace(adapted, pool=PoolRecord.of(adapted, vectors))
+        result = Adaptation.of(adapted, _report(speakers, fit, adapted, support))
     if isinstance(pool, Thinned):
         return result
-    found, of_input = speakers.found, speakers.utterances.of_input
-    return replace(result, labels=found.labels[of_input], confidence=found.confidence[of_input])
+    return replace(result, labels=speakers.labels, confidence=speakers.confidence)
 
 
-def _starting_point(model: Model, vectors: Floats) -> Model:
-    prior = model.linear().uncalibrated().as_plda(vectors.shape[1])
+def _checked_prior(model: Model, vectors: Floats) -> Model:
+    prior = as_prior(model, vectors.shape[1])
     prior.preprocess(vectors[:1])  # checks the dimension
     if not prior.chain:
         # Kaldi's model has no preprocessing, so the pool must have had the training vectors'.
@@ -86,3 +71,57 @@ def _starting_point(model: Model, vectors: Floats) -> Model:
                 "scoring"
             )
     return prior
+
+
+def _with_thresholds(fit: Fit, speakers: Speakers) -> tuple[Model, float]:
+    """The model with what its held-out speakers support, and how many those are in effect.
+
+    Thresholds need only impostors, so they are given even where the targets are in doubt.
+    """
+    model = fit.whole()
+    groups, labels = held_out_scores(fit)
+    support = effective_speakers(labels) if len(labels) else 0.0
+    if support < speakers_needed(Evidence.rates[0]):
+        return model, support
+    with suppress(DaadaptError):  # too few pairs, or targets that score no higher than impostors
+        held_out = HeldOut.of(groups, support)
+        if not speakers.are_clear:
+            return replace(model, thresholds=held_out.thresholds()), support
+        calibration = held_out.calibration()
+        model = replace(model, calibration=calibration, thresholds=held_out.thresholds(calibration))
+    return model, support
+
+
+def _report(speakers: Speakers, fit: Fit, adapted: Model, support: float) -> dict[str, Any]:
+    """Figures, and a `summary` in plain sentences, which are also logged."""
+    lines: list[str] = []
+
+    def say(line: str, level: int = logging.INFO) -> None:
+        lines.append(line)
+        log.log(level, "%s", line)
+
+    say(f"Found {speakers.count} pseudo-speakers among {len(speakers.place_of)} vectors.")
+    say(f"Moved the mean, and gave the pool's covariances a weight of {fit.blend.alpha:.2f}.")
+    if (domains := int(fit.sample.domains.max()) + 1) > 1:
+        say(f"Scores ignore the differences between the {domains} given domains.")
+    if adapted.is_calibrated:
+        say("Calibrated the scores on held-out pseudo-speakers.")
+    elif adapted.thresholds:
+        say(
+            "The clusters may be look-alikes or recordings, so the scores are not calibrated.",
+            logging.WARNING,
+        )
+    else:
+        say("The pool gives no calibration and no thresholds.", logging.WARNING)
+    for rate in Evidence.rates[:2]:
+        if (more := round(speakers_needed(rate) - support + 0.5)) > 0:
+            say(f"A threshold for {100 * rate:g}% false accepts takes about {more} more speakers.")
+            break
+    return {
+        "method": "auto",
+        "vectors": len(speakers.place_of),
+        "clusters": speakers.count,
+        "mean_weight": 1.0,
+        "alpha": round(fit.blend.alpha, 4),
+        "summary": lines,
+    }

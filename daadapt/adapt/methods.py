@@ -50,18 +50,10 @@ def adapt_by(
         as_labels(given.pop(name), len(vectors), name) if name in given else None
         for name in ("labels", "same_speaker", "domains")
     )
-    if (
-        labels is not None
-        and labels.min() >= 0
-        and domains is None
-        and groups is None
-        and not given
-    ):
-        implied = "interpolate"  # with every vector labelled, there is nothing to find
     method, options = method or implied, Options(**given)
     if method == "auto":
         from daadapt.adapt.auto import adaptation
-        from daadapt.adapt.hints import Hints
+        from daadapt.cluster.hints import Hints
 
         hints = Hints.of(len(vectors), labels, groups, domains)
         return adaptation(model, vectors, hints, seed=options.seed)

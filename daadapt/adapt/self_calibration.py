@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daadapt.adapt.pool import renumbered
 from daadapt.adapt.pseudo_key import PseudoKey
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct
 from daadapt.backend.affine import Calibration
@@ -36,6 +35,7 @@ from daadapt.calibration.square import (
     is_own_cohort,
     off_diagonal,
 )
+from daadapt.cluster.pool import effective_speakers, renumbered
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
 from daadapt.order import value_order
@@ -150,11 +150,10 @@ def _from_pseudo_speakers(
     """The key's utterances are in a random order. `score`'s rows are its first columns."""
     columns = key.whole_clusters(MOST_COLUMNS)
     scores, labels = score(columns[:MOST_ROWS], columns), renumbered(key.labels[columns])
-    held_out = HeldOut.of([(scores, labels)], are_clusters=True)
+    held_out = HeldOut.of([(scores, labels)], effective_speakers(labels))
     calibration = held_out.calibration(prior)
     is_same = labels[: len(scores), None] == labels
     targets, nontargets = scores[is_same & off_diagonal(scores)], scores[~is_same]
-    key.check(held_out.cllr(calibration))
     notes = {"method": "pseudo-speakers", "prior": prior, "clusters": int(key.labels.max()) + 1}
     return Learned(calibration, Extent.of(targets, nontargets), notes)
 

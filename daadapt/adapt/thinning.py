@@ -7,15 +7,14 @@ found, mirroring some of them in the planes gives the part the whole pool's mean
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.adapt.pool import Pool, dealt, renumbered
-from daadapt.adapt.settings import DEFAULT_SETTINGS, Thinning
-from daadapt.adapt.speakers import Speakers
 from daadapt.arrays import Bools, Floats
 from daadapt.backend.model import Model
+from daadapt.cluster.pool import Pool, dealt
+from daadapt.cluster.speakers import Speakers
 from daadapt.inputs import as_vectors
 from daadapt.linalg import symmetric_power
 from daadapt.order import steady_order, value_keys
@@ -38,23 +37,29 @@ class Thinned:
     whole: Pool  # a random sample of raw vectors
     normals: Floats
 
-    def mirrored(self, speakers: Speakers) -> Speakers:
-        """The last drawn speakers, each on a side of every plane that is as good as random."""
-        utterances, labels = speakers.utterances, renumbered(speakers.found.draws[-1])
-        vectors, planes = utterances.vectors, self.normals.shape[1]
-        sides = dealt(labels, 2**planes)[np.argsort(utterances.rows)]
+    def mirrored(self, speakers: Speakers) -> Floats:
+        """The vectors, with each speaker on a side of every plane that is as good as random."""
+        vectors, planes = self.vectors, self.normals.shape[1]
+        sides = dealt(speakers.draws[-1], 2**planes)[speakers.place_of]
         is_flipped = (sides[:, None] >> np.arange(planes)) & 1
         heights = vectors @ self.normals.astype(vectors.dtype) - self.whole.mean @ self.normals
         steps = (2 * is_flipped * heights).astype(vectors.dtype)
-        vectors = vectors - steps @ (self.whole.cov @ self.normals).T.astype(vectors.dtype)
-        found = replace(speakers.found, labels=labels, draws=[labels])
-        return replace(speakers, utterances=replace(utterances, vectors=vectors), found=found)
+        moved: Floats = vectors - steps @ (self.whole.cov @ self.normals).T.astype(vectors.dtype)
+        return moved
 
 
-def thinned(
-    model: Model, passes: Passes, settings: Thinning = DEFAULT_SETTINGS.thinning
-) -> Thinned | Floats:
+@dataclass(frozen=True)
+class Thinning:
+    """A streamed pool of more than `most_vectors` is cut down to at most about `part_size`."""
+
+    most_vectors: int = 1_000_000
+    part_size: int = 500_000
+    sample_size: int = 50_000
+
+
+def thinned(model: Model, passes: Passes, settings: Thinning | None = None) -> Thinned | Floats:
     """A pool for `Backend.adapt`, after three passes: all of it if it is small, or else a part."""
+    settings = settings or Thinning()
     count = sum(len(chunk) for chunk in passes())
     if count <= settings.most_vectors:
         return np.concatenate([as_vectors(chunk) for chunk in passes()])

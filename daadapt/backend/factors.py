@@ -87,8 +87,10 @@ def rescaled(z: Floats, psi: Floats, mode: ScoringMode, count: int = 1) -> Float
     """z as the scoring mode has it: at the length that the model expects, or as it is."""
     if mode is ScoringMode.TEXTBOOK:
         return z
-    precisions = 1 / (psi + 1 / count) if mode is ScoringMode.KALDI else np.ones_like(psi)
+    precisions = np.ones_like(psi) if mode is ScoringMode.KALDI_SIMPLE else 1 / (psi + 1 / count)
     mean_squares = np.square(z) @ (precisions / len(psi)).astype(z.dtype)
+    if mode is ScoringMode.LENGTHEN:
+        mean_squares = np.minimum(mean_squares, 1)
     scaled: Floats = z / np.sqrt(np.maximum(mean_squares, np.finfo(z.dtype).tiny))[:, None]
     return scaled
 

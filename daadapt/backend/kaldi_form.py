@@ -59,6 +59,12 @@ def to_kaldi_form(model: Model) -> KaldiForm:
     )
 
 
+def whitening_and_back(plda: Plda) -> tuple[Floats, Floats]:
+    """The affine transform after which the PLDA's total covariance is I, and its inverse."""
+    there = np.column_stack([plda.whitener, -plda.whitener @ plda.mean])
+    return there, np.column_stack([np.linalg.inv(plda.whitener), plda.mean])
+
+
 def from_kaldi_form(form: KaldiForm) -> Model:
     """A transform with as many columns as its input has values is linear, as in transform-vec."""
     chain: list[Step] = [Subtract(form.mean)]

@@ -90,6 +90,7 @@ class ScoringMode(StrEnum):
     TEXTBOOK = "textbook"  # nothing; Kaldi's --normalize-length=false
     KALDI = "kaldi"  # scaled to its expected Mahalanobis length; Kaldi's default
     KALDI_SIMPLE = "kaldi-simple"  # scaled to length sqrt(dim); --simple-length-normalization
+    LENGTHEN = "lengthen"  # as KALDI if it is shorter than expected, and else as it is
     COSINE = "cosine"  # no likelihood ratio: the cosine of the preprocessed vectors
 
 

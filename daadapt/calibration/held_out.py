@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,9 +13,9 @@ from daadapt.calibration.logistic import ScoreClass, fit_classes
 from daadapt.calibration.posteriors import cluster_posteriors
 from daadapt.calibration.square import off_diagonal
 from daadapt.errors import DaadaptError
-from daadapt.evaluation.detection import softplus
 
 BINS = 2048
+TEMPERATURE = 2  # real speakers also span clusters, which no score within the pool shows
 
 
 class Evidence:
@@ -26,8 +26,13 @@ class Evidence:
     fewest_pairs = 40  # of each class, counted both ways round
     rates = (1e-2, 1e-3, 1e-4, 1e-5)
     fewest_errors = 20  # the impostor pairs above a threshold
-    # For rates below 0.1%, also the pairs of speakers: false accepts come from few look-alikes.
-    rare_rate, fewest_rare_errors = 1e-4, 5
+    # False accepts come from a few look-alike speakers, so a rate needs this many such pairs.
+    fewest_look_alikes = 2
+
+
+def speakers_needed(rate: float) -> float:
+    """The speakers among whose pairs a false-accept rate can be measured."""
+    return 0.5 + math.sqrt(0.25 + 2 * Evidence.fewest_look_alikes / rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +42,16 @@ class HeldOut:
     centres: Floats
     targets: Floats
     impostors: Floats
-    speaker_pairs: int
+    apart: Floats  # the pairs with different labels, which are the safer impostors for a threshold
+    speaker_pairs: float
 
     @classmethod
-    def of(cls, groups: Iterable[tuple[Floats, Ints]], are_clusters: bool = False) -> Self:
+    def of(cls, groups: Iterable[tuple[Floats, Ints]], clusters: float | None = None) -> Self:
         """Each group has its first utterances' scores against all, and its speakers, from 0.
 
         Clusters are made of the pairs that score highest, so a map fitted to them is too sure of
-        itself. If the speakers `are_clusters`, each utterance is therefore shared among them by
-        its posterior under that map. Doing so twice would make the map too timid.
+        itself. If the speakers are clusters, `clusters` says how many in all, and each utterance is
+        shared among them by its posterior under that map, tempered.
         """
         groups = list(groups)
         is_pair = [off_diagonal(scores) for scores, _ in groups]
@@ -67,33 +73,33 @@ class HeldOut:
             raise DaadaptError("there are too few speakers with several vectors to calibrate on")
         centres = float(values.min()) + width * (np.arange(len(totals)) + 0.5)
         speakers = np.array([labels.max() + 1 for _, labels in groups])
-        counted = cls(centres, hard, totals - hard, int(speakers @ (speakers - 1)) // 2)
-        if not are_clusters:
+        counted = cls(
+            centres, hard, totals - hard, totals - hard, int(speakers @ (speakers - 1)) // 2
+        )
+        if clusters is None:
             return counted
-        too_sure = counted.calibration(0.5)
-        shares = (cluster_posteriors(s, labels, too_sure)[:, labels] for s, labels in groups)
+        sure = counted.calibration(0.5)
+        tempered = Calibration(sure.scale / TEMPERATURE, sure.offset / TEMPERATURE)
+        shares = (cluster_posteriors(s, labels, tempered)[:, labels] for s, labels in groups)
         soft = np.bincount(bins, of_pairs(shares)).astype(float)
-        return replace(counted, targets=soft, impostors=totals - soft)
+        return cls(centres, soft, totals - soft, totals - hard, clusters * (clusters - 1) / 2)
 
     def calibration(self, prior: float = Evidence.prior) -> Calibration:
         classes = (ScoreClass.of_bins(self.centres, one) for one in (self.targets, self.impostors))
         return fit_classes(next(classes), next(classes), prior)
 
-    def cllr(self, calibration: Calibration) -> float:
-        llrs = calibration(self.centres)
-        of_targets = np.average(softplus(-llrs), weights=self.targets)
-        return float(of_targets + np.average(softplus(llrs), weights=self.impostors)) / math.log(4)
-
     def thresholds(self, calibration: Calibration | None = None) -> dict[float, float]:
         """For each false-accept rate that the pairs support, the score after any calibration."""
         scores = calibration(self.centres) if calibration else self.centres
-        above = np.cumsum(self.impostors[::-1])
+        above = np.cumsum(self.apart[::-1])
         thresholds = {}
         for rate in Evidence.rates:
-            speaker_errors = rate * self.speaker_pairs
-            is_rare = rate <= Evidence.rare_rate and speaker_errors < Evidence.fewest_rare_errors
-            if rate * above[-1] >= Evidence.fewest_errors and not is_rare:
-                # Half a standard error to the safe side, and at most a factor of two.
-                safe_rate = rate / (1 + min(1, 0.5 / speaker_errors**0.5))
+            look_alikes = rate * self.speaker_pairs
+            if (
+                rate * above[-1] >= Evidence.fewest_errors
+                and look_alikes >= Evidence.fewest_look_alikes
+            ):
+                # Half a standard error to the safe side.
+                safe_rate = rate / (1 + 0.5 / look_alikes**0.5)
                 thresholds[rate] = float(np.interp(safe_rate * above[-1], above, scores[::-1]))
         return thresholds

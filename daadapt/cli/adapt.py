@@ -46,7 +46,7 @@ SECTIONS = {
 @click.option(
     "--labels",
     metavar="LABELS",
-    help="Known speakers. With some, the rest is clustered; with all, the method is interpolate.",
+    help="Known speakers. Vectors without one are clustered.",
 )
 @click.option(
     "--same-speaker",
@@ -181,8 +181,6 @@ def command(
 
     with blaming(f"cannot adapt to {sources_name(vectors)}"):
         result = Backend(back_end).adaptation(data.vectors, method, **data.options)
-    if result.report["method"] != "auto":
-        reject("write_calibration", because="with a label for every vector; add --method auto")
     if calibration:
         write_model_calibration(calibration, result.model)
     if labels and result.labels is not None:

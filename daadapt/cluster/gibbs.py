@@ -21,7 +21,6 @@ LOG_ODDS_WORTH_A_DRAW = -12  # against the likeliest cluster
 LOG_ODDS_WORTH_A_DOUBT = -30  # more, for `posteriors` at a high temperature
 # Times the mean size. Without a limit, noisy vectors gather in a few giant clusters.
 LARGEST_PRIOR = 2
-RIVALS = 2
 NOISE_VALUES = 2**16
 
 
@@ -43,14 +42,11 @@ class Sweeps:
             lead = self._log_odds(searched)[:, 0] - self._alone_log_odds()
             self._known_terms = None  # their memory is needed
             is_sure = lead > np.log(len(z)) + effort.sure_log_odds
-            is_sure[self._names] = False  # every cluster needs rivals, to merge with
             searched = searched[~is_sure | (self._sizes[self._own] < effort.sure_size)]
         rivals = np.full((len(z), effort.list_length), -1, np.int32)
         rivals[searched] = self._search(searched, effort)
         rivals[rivals == self._lists] = -1
         self._lists = np.hstack([self._lists, rivals])
-        # For each vector, a member of each of the likeliest other clusters.
-        self.rivals = np.where(rivals[:, :RIVALS] < 0, -1, self._names[rivals[:, :RIVALS]])
 
     @property
     def labels(self) -> Ints:

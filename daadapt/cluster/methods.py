@@ -23,7 +23,6 @@ from daadapt.cluster.settings import Ahc, Bottleneck, Linkage, Method, Similarit
 from daadapt.cluster.silhouette import peak, silhouette_curve
 from daadapt.cluster.similarity import (
     chosen_similarity,
-    is_adapted_and_calibrated,
     model_for,
     similarity_factors,
 )
@@ -112,11 +111,9 @@ def cluster_by_linkage(
 
         return vector_average_linkage(*((model, vectors) if is_llr else (None, factors.u)))
 
-    curve = cache(lambda: silhouette_curve(link(), factors.u))
-    is_calibrated = is_llr and linkage is Linkage.AVERAGE and is_adapted_and_calibrated(model)
     rules = {
-        "auto": lambda: auto_count(link(), curve(), factors.u, vectors, is_calibrated),
-        "silhouette": lambda: peak(curve()),
+        "auto": lambda: auto_count(link(), model, vectors, vectors),
+        "silhouette": lambda: peak(silhouette_curve(link(), factors.u)),
     }
     if linkage is not Linkage.WARD:
         rules["calibration"] = lambda: calibrated_count(link, Histogram.of_pairs(factors))

@@ -8,7 +8,6 @@ import numpy as np
 
 from daadapt.arrays import Floats, Ints, blocks, sum_by_label
 from daadapt.backend.preprocessing import with_length
-from daadapt.cluster.dendrogram import cluster_names
 from daadapt.progress import progress
 from daadapt.threads import parallel_map
 
@@ -23,9 +22,6 @@ TARGETS_KEPT_A_CELL = 3
 class Effort:
     """Where `adapt` trades accuracy for time. A pool within these sizes is searched exactly."""
 
-    most_linked: int = 5000  # vectors for Ward's linkage; more start from their first neighbours
-    unlinked: float = 0.3  # the share whose first neighbour is least near; they start alone
-    region: int = 3000  # vectors of such a pool in which the gap is measured
     targets: int = 2048  # that a query tries, in cells of about `cell_size`
     cell_size: int = 128
     list_length: int = 12  # clusters among which a vector is drawn
@@ -71,21 +67,25 @@ def best_matches(
     return found
 
 
-def first_neighbour_clusters(units: Floats, effort: Effort) -> Ints:
-    """Small clusters of unit vectors, numbered from 0: each joins its nearest neighbour."""
-    best_two = best_matches(units, units, 2, effort)
-    nearest = np.where(best_two[:, 0] == np.arange(len(units)), best_two[:, 1], best_two[:, 0])
-    cosines = np.empty(len(units), units.dtype)
-    for part in blocks(len(units), QUERIES_PER_BLOCK):
-        own, neighbours = units[part], units[nearest[part]]  # nested, they take mypy minutes
-        cosines[part] = np.vecdot(own, neighbours)
-    # Only joining a neighbour whose own neighbour is as near leaves no cycles.
-    ranks = np.argsort(np.argsort(cosines, kind="stable"))
-    joins = np.flatnonzero(
-        (nearest >= 0) & (ranks[nearest] > ranks) & (ranks > effort.unlinked * len(ranks))
-    )
-    names = cluster_names(len(units), np.column_stack([nearest[joins], joins]))
-    return np.unique(names, return_inverse=True)[1]
+def nearest_others(points: Floats, count: int, effort: Effort) -> Ints:
+    """For each point, the others with the highest products, or itself if they are too few."""
+    best, own = best_matches(points, points, count + 1, effort), np.arange(len(points))[:, None]
+    others_first = np.argsort((best == own) | (best < 0), axis=1, kind="stable")
+    best = np.take_along_axis(best, others_first[:, :count], axis=1)
+    return np.where(best < 0, own, best)
+
+
+def neighbour_groups(units: Floats, effort: Effort) -> Ints:
+    """Small groups of unit vectors: two are linked if each is among the other's two nearest.
+
+    The groups are chains and rings, so the overlapping windows of one turn stay together.
+    """
+    nearest, names = nearest_others(units, 2, effort), np.arange(len(units))
+    is_mutual = (nearest[nearest] == names[:, None, None]).any(axis=2)
+    links = np.where(is_mutual, nearest, names[:, None])
+    while not np.array_equal(lowest := np.minimum(names, names[links].min(axis=1)), names):
+        names = lowest[lowest]
+    return names
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form
+from daadapt.backend.kaldi_form import KaldiForm, to_kaldi_form, whitening_and_back
 from daadapt.backend.model import Model, ScoringMode
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import CheckedCalibration, Record
@@ -15,7 +16,7 @@ from daadapt.io.calibrations import write_calibration
 from daadapt.io.foreign.manifests import MANIFEST_VERSION, manifest_of
 from daadapt.io.foreign.models import MANIFEST, MEAN, PLDA, transform_name
 from daadapt.io.foreign.pyannote import encode_pyannote
-from daadapt.io.kaldi.joins import awk_program, split_joins
+from daadapt.io.kaldi.awk_steps import LENGTHENING_PROGRAM, awk_program, split_joins
 from daadapt.io.kaldi.objects import encode_file
 from daadapt.io.models import ModelFormat, encode_plda, write_model
 from daadapt.io.outputs import Output, check_outputs
@@ -25,9 +26,11 @@ from daadapt.io.text.json_files import encode_json
 log = logging.getLogger(__name__)
 
 CALIBRATION = "calibration.json"
+TO_WHITE, LENGTHEN, FROM_WHITE = "whiten.mat", "lengthen.awk", "unwhiten.mat"
 
 _SCORING_OPTIONS = {
     ScoringMode.TEXTBOOK: ["--normalize-length=false"],
+    ScoringMode.LENGTHEN: ["--normalize-length=false"],  # the pipe before it lengthens
     ScoringMode.KALDI: [],
     ScoringMode.KALDI_SIMPLE: ["--simple-length-normalization=true"],
 }
@@ -59,6 +62,13 @@ def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | Non
         "joins": [join.packed() for join in joins],
     }
     programs = {f"join{number}.awk": awk_program(join) for number, join in enumerate(joins, 1)}
+    stages = list(programs)
+    if model.scoring is ScoringMode.LENGTHEN:
+        to_white, from_white = whitening_and_back(form.plda)
+        arrays[TO_WHITE] = encode_file(to_white, text=text)
+        arrays[FROM_WHITE] = encode_file(from_white, text=text)
+        programs[LENGTHEN] = LENGTHENING_PROGRAM
+        stages += [TO_WHITE, LENGTHEN, FROM_WHITE]
     folder = _made_folder(name)
     check_outputs(
         (folder / PLDA, Output.MODEL),
@@ -73,7 +83,7 @@ def export_to_kaldi(name: str, model: Model, *, text: bool = False) -> str | Non
         calibration = CheckedCalibration.of(model.calibration, Record(raw_scores), {})
         write_calibration(folder / CALIBRATION, calibration)
         log.info("Kaldi's scores need the map in %s; the command applies it", CALIBRATION)
-    enrol, test = (_preprocessing_pipe(folder, form, programs, side) for side in (_ENROL, _TEST))
+    enrol, test = (_preprocessing_pipe(folder, form, stages, side) for side in (_ENROL, _TEST))
     return _scoring_command(str(folder / PLDA), model, enrol, test)
 
 
@@ -122,7 +132,7 @@ def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
 
 
 def _preprocessing_pipe(
-    folder: Path, form: KaldiForm, programs: Iterable[str], vectors: str
+    folder: Path, form: KaldiForm, last_files: Iterable[str], vectors: str
 ) -> str:
     stages = [f"ivector-subtract-global-mean {shlex.quote(str(folder / MEAN))} {vectors} ark:-"]
     for name in map(transform_name, range(len(form.transforms))):
@@ -130,9 +140,14 @@ def _preprocessing_pipe(
         stages.append("ivector-normalize-length ark:- ark:-")
     if not form.ends_normalised:
         stages.pop()
-    if filters := [f"awk -f {shlex.quote(str(folder / name))}" for name in programs]:
-        stages[-1] = stages[-1].removesuffix("ark:-") + "ark,t:-"
-    return f"ark:{' | '.join(stages + filters)} |"
+    for name in last_files:
+        path = shlex.quote(str(folder / name))
+        if name.endswith(".awk"):
+            stages[-1] = re.sub("ark:-$", "ark,t:-", stages[-1])
+            stages.append(f"awk -f {path}")
+        else:
+            stages.append(f"transform-vec {path} ark:- ark:-")
+    return f"ark:{' | '.join(stages)} |"
 
 
 def _scoring_command(plda: str, model: Model, enrol: str, test: str) -> str:

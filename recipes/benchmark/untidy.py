@@ -1,150 +1,114 @@
-"""What `adapt` does with pools that are small, repetitive, mixed or partly labelled."""
+"""Pools that are small, repetitive, lopsided or mixed, each made from a task's own vectors.
 
-from collections.abc import Callable, Iterator
+Channels, words, segments and the agents' extra vectors are simulated.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from daadapt import Backend
-from daadapt.arrays import Floats, sum_by_label
+from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.preprocessing import with_length
-from daadapt.errors import DaadaptError
-from recipes.benchmark.scenarios import STARTS, Part, Random, Task
-from recipes.benchmark.tidy import default
-
-DRAWS, DRAWS_OF_FEW = 2, 8
-Rows = Iterator[list[str]]
-Pools = dict[str, tuple[int, Callable[[], Floats]]]  # how many to draw, and how
+from recipes.benchmark.scenarios import Part, Random, Task
 
 
-def spoiled_pools(part: Part, foreign: Part, random: Random) -> Pools:
-    _, sizes, sums = sum_by_label(part.vectors, part.labels)
-    voices = sums / sizes[:, None]
-    residuals = part.vectors - voices[part.labels]
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / (len(residuals) - len(voices)))
-    within = (axes * np.sqrt(np.maximum(variances, 0))).T
+def speakers(task: Task, random: Random, count: int) -> Task:
+    return replace(task, pool=task.pool.some_speakers(count, random))
 
-    def noisy(centres: Floats, copies: int, deviation: float = 1) -> Floats:
-        noise = random.normal(size=(copies * len(centres), len(within))) @ within
-        vectors: Floats = centres.repeat(copies, axis=0) + deviation * noise
-        return vectors
 
-    def speakers(count: int) -> Floats:
-        return part.some_speakers(count, random).vectors
+def one_vector_each(task: Task, random: Random) -> Task:
+    return replace(task, pool=task.pool.some_utterances(1, random))
 
-    def utterances(count: int) -> Floats:
-        return part.some_utterances(count, random).vectors
 
-    def crowd() -> Floats:
-        others = utterances(5)
-        return np.vstack([others, noisy(random.choice(voices, 1), len(others))])
+def every_vector_twice(task: Task, random: Random) -> Task:
+    pool = task.pool.some_utterances(5, random)
+    return replace(task, pool=pool[np.arange(len(pool)).repeat(2)])
 
-    def half_foreign() -> Floats:
-        by_speaker = np.argsort(random.permutation(foreign.labels.max() + 1)[foreign.labels])
-        return np.vstack([part.vectors, foreign.vectors[by_speaker[: len(part.labels)]]])
 
-    def one_gender() -> Floats:
-        """The tasks have no table of genders, so the voices' main axis stands for one."""
+def segments(task: Task, random: Random) -> Task:
+    """Three recordings a speaker, each cut into eight segments."""
+    pool = task.pool.some_utterances(3, random)
+    pool = pool[np.arange(len(pool)).repeat(8)]
+    vectors = pool.vectors + 0.6 * _within_speaker_noise(task.pool, len(pool), random)
+    return replace(task, pool=replace(pool, vectors=vectors))
+
+
+def agents(task: Task, random: Random, count: int, vectors_a_caller: int = 5) -> Task:
+    """A few speakers own half of the pool."""
+    is_agent = task.pool.of_some_speakers(count, random)
+    callers = task.pool[~is_agent].some_utterances(vectors_a_caller, random)
+    labels = np.arange(len(callers)) % count
+    vectors = _voices(task.pool[is_agent])[labels]
+    vectors += _within_speaker_noise(task.pool, len(labels), random)
+    return replace(task, pool=callers.joined(Part.of(vectors, labels)))
+
+
+def shared_offsets(task: Task, random: Random, count: int, size: float) -> Task:
+    """Each vector, evaluation too, gets one of some offsets, of `size` deviations a dimension."""
+    deviations = task.pool.vectors.std(axis=0)
+    offsets = size * deviations * random.normal(size=(count, len(deviations)))
+
+    def moved(part: Part) -> Part:
+        return replace(part, vectors=part.vectors + random.choice(offsets, len(part)))
+
+    return replace(task, pool=moved(task.pool), evaluation=moved(task.evaluation))
+
+
+def one_gender(task: Task, random: Random) -> Task:
+    """Where no table gives the genders, the main axis of the voices stands for them."""
+    genders: Ints = task.pool.genders
+    if not genders.any():
+        voices = _voices(task.pool)
         units = with_length(voices - voices.mean(axis=0))
-        is_upper = units @ np.linalg.eigh(units.T @ units)[1][:, -1] > 0
-        return part[(is_upper == (is_upper.mean() > 0.5))[part.labels]].vectors
-
-    return {
-        "whole": (1, lambda: part.vectors),
-        "1 speaker": (DRAWS_OF_FEW, partial(speakers, 1)),
-        "2 speakers": (DRAWS_OF_FEW, partial(speakers, 2)),
-        "4 speakers": (DRAWS_OF_FEW, partial(speakers, 4)),
-        "9 speakers of 40 vectors": (4, lambda: noisy(random.choice(voices, 9, replace=False), 40)),
-        "1 utterance a speaker": (DRAWS, partial(utterances, 1)),
-        "segments": (DRAWS, lambda: noisy(utterances(3), 8, 0.6)),
-        "every vector twice": (DRAWS, lambda: utterances(5).repeat(2, axis=0)),
-        "one speaker owns half": (DRAWS, crowd),
-        "half from another domain": (1, half_foreign),
-        "one gender": (1, one_gender),
-    }
+        main_axis = np.linalg.eigh(units.T @ units)[1][:, -1]
+        genders = (units @ main_axis > 0).astype(int)[task.pool.labels]
+    return replace(task, pool=task.pool[genders == random.integers(2)])
 
 
-def changes_in_eer(task: Task, start: str, random: Random) -> dict[str, float]:
-    """For each pool, the mean change from the unadapted back end's EER."""
-    foreign = task.out_domain
-    if start == "a model that fits":
-        task = task.without_mismatch(random)
-    backend = task.start(start)
-    before, changes = task.roc(backend).eer, {}
-    for name, (draws, pool) in spoiled_pools(task.in_domain, foreign, random).items():
-        after = [task.roc(backend.adapt(pool())).eer for _ in range(draws)]
-        changes[name] = float(np.mean(after)) / before - 1
-    once = Backend(default(task, start).model)
-    twice = once.adapt(task.in_domain.vectors)
-    return changes | {"adapting again": task.roc(twice).eer / task.roc(once).eer - 1}
+def half_from_the_old_domain(task: Task, random: Random) -> Task:
+    if task.out_domain is None:
+        return task
+    share = min(1.0, len(task.pool) / len(task.out_domain))
+    old = task.out_domain.some_speakers(round(share * task.out_domain.num_speakers), random)
+    return replace(task, pool=task.pool.joined(old))
 
 
-def harm(tasks: list[Task], starts: list[str]) -> Rows:
-    columns = [
-        [changes_in_eer(task, start, np.random.default_rng(0)) for task in tasks]
-        for start in starts
-    ]
-    for name in columns[0][0]:
-        yield [name, *(mean_and_worst([one[name] for one in column]) for column in columns)]
+def no_mismatch(task: Task, random: Random) -> Task:
+    """The model is trained on other speakers of the pool's own domain."""
+    old, pool = task.pool.split(0.6, random)
+    return replace(task, pool=pool, out_domain=old, model=Backend.train(old.vectors, old.labels))
 
 
-def mean_and_worst(changes: list[float]) -> str:
-    return f"{100 * np.mean(changes):+.1f}/{100 * max(changes):+.1f}"
+POOLS: dict[str, Callable[[Task, Random], Task]] = {
+    "whole": lambda task, random: task,
+    "1 speaker": partial(speakers, count=1),
+    "2 speakers": partial(speakers, count=2),
+    "4 speakers": partial(speakers, count=4),
+    "10 speakers": partial(speakers, count=10),
+    "1 vector a speaker": one_vector_each,
+    "every vector twice": every_vector_twice,
+    "segments": segments,
+    "1 agent": partial(agents, count=1),
+    "4 agents": partial(agents, count=4),
+    "3 agents, one-time callers": partial(agents, count=3, vectors_a_caller=1),
+    "6 channels": partial(shared_offsets, count=6, size=0.8),
+    "30 words": partial(shared_offsets, count=30, size=0.6),
+    "one gender": one_gender,
+    "half from the old domain": half_from_the_old_domain,
+    "no mismatch": no_mismatch,
+}
 
 
-def _variants(task: Task) -> Iterator[tuple[str, Callable[[Backend], Backend]]]:
-    part, pool = task.in_domain, task.in_domain.vectors
-    labels = np.where(part.of_some_speakers(20, np.random.default_rng(0)), part.labels, -1)
-    yield "20 speakers in `--labels`", lambda start: start.adapt(pool, labels=labels)
-    if task.recordings is not None:
-        yield "`--same-speaker`", lambda start: start.adapt(pool, same_speaker=task.recordings)
-    yield "scaled by 10", lambda start: start.adapt(10 * pool)
-    yield "centred", lambda start: start.adapt(pool - pool.mean(axis=0))
-    yield "length-normalised", lambda start: start.adapt(with_length(pool) * pool.shape[1] ** 0.5)
+def _voices(part: Part) -> Floats:
+    _, sizes, sums = sum_by_label(part.vectors, part.labels)
+    voices: Floats = sums / sizes[:, None]
+    return voices
 
 
-def variants(tasks: list[Task]) -> Rows:
-    """Hints, and pools prepared unlike the scored vectors, against the plain pool."""
-    changes: dict[str, dict[str, list[float | None]]] = {}
-    for task in tasks:
-        for start in STARTS:
-            plain = task.roc(Backend(default(task, start).model)).eer
-            for name, adapted in _variants(task):
-                try:
-                    change = task.roc(adapted(task.start(start))).eer / plain - 1
-                except DaadaptError:
-                    change = None
-                changes.setdefault(name, {}).setdefault(start, []).append(change)
-    for name, by_start in changes.items():
-        yield [name, *map(_with_refusals, by_start.values())]
-
-
-def _with_refusals(changes: list[float | None]) -> str:
-    scored = [change for change in changes if change is not None]
-    cells = [mean_and_worst(scored)] if scored else []
-    return "; ".join([*cells, f"{changes.count(None)} refused"] if None in changes else cells)
-
-
-def are_parallel(first: Task, second: Task) -> bool:
-    one, other = ((task.in_domain.labels, *task.trials) for task in (first, second))
-    return all(map(np.array_equal, one, other, strict=True))
-
-
-def two_channels(first: Task, second: Task) -> Rows:
-    """For tasks with the same utterances: enrol from one, test from the other.
-
-    Each speaker of the pool is heard on only one of the channels.
-    """
-    is_second = first.in_domain.labels % 2 == 1
-    pool = np.where(is_second[:, None], second.in_domain.vectors, first.in_domain.vectors)
-    enrol, test, is_target = first.trials
-    both = replace(
-        first,
-        evaluation=first.evaluation.joined(second.evaluation),
-        trials=(enrol, test + len(first.evaluation.labels), is_target),
-    )
-    for name in STARTS:
-        start = both.start(name)
-        backends = start, start.adapt(pool), start.adapt(pool, domains=is_second.astype(int))
-        yield [name, *(f"{100 * both.roc(backend).eer:.2f}" for backend in backends)]
+def _within_speaker_noise(part: Part, count: int, random: Random) -> Floats:
+    residuals = part.vectors - _voices(part)[part.labels]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / (len(part) - part.num_speakers))
+    return random.normal(size=(count, len(axes))) @ (axes * np.sqrt(np.maximum(variances, 0))).T

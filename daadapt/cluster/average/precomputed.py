@@ -9,10 +9,11 @@ from daadapt.backend.affine import Calibration
 from daadapt.calibration.histogram import Histogram
 from daadapt.calibration.origin import Origin
 from daadapt.calibration.record import check_square
+from daadapt.calibration.square import Recovery, implied_points
 from daadapt.cluster.average.dense import LARGEST_SCORE, chain_merges
 from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.silhouette import Silhouette, curve_from_cosines, peak
-from daadapt.cluster.speaker_count import AutoStop, auto_count
+from daadapt.cluster.speaker_count import auto_count
 from daadapt.cluster.stopping import Clustering, calibrated_count
 from daadapt.errors import DaadaptError
 from daadapt.order import value_order
@@ -47,23 +48,25 @@ def cluster_matrix(
     order = value_order(means, highest, lowest)
     sample = order[: Silhouette.sample_size]
     cosines = _implied_cosines(scores, means, sample)
-    products = raw_cosines = None
-    if len(scores) <= min(len(sample), AutoStop.small_set):
-        products = cosines[:, sample]
-        if (
-            np.allclose(scores.diagonal(), 1, atol=COSINE_ROUNDING)
-            and highest.max() < 1 + COSINE_ROUNDING
-        ):
-            raw_cosines = scores[np.ix_(sample, sample)]
+    landmarks = scores[order[: Recovery.landmarks]][:, order]
+    raw_cosines = None
+    is_cosine = np.allclose(scores.diagonal(), 1, atol=COSINE_ROUNDING)
+    if len(scores) == len(landmarks) and is_cosine and highest.max() < 1 + COSINE_ROUNDING:
+        raw_cosines = scores.copy()
 
     @cache
     def link() -> Dendrogram:
         return Dendrogram.from_unordered(*chain_merges(scores, np.ones(len(scores)), order=order))
 
-    curve = cache(lambda: curve_from_cosines(link(), sample, lambda block: cosines[block]))
+    def auto() -> int:
+        if len(scores) < 3 or not np.ptp(landmarks):
+            return 1
+        points = implied_points(landmarks)[np.argsort(order)]
+        return auto_count(link(), None, points, _points(raw_cosines))
+
     rules = {
-        "auto": lambda: auto_count(link(), curve(), _points(products), _points(raw_cosines)),
-        "silhouette": lambda: peak(curve()),
+        "auto": auto,
+        "silhouette": lambda: peak(curve_from_cosines(link(), sample, lambda rows: cosines[rows])),
     }
     if calibrate:
         histogram = Histogram.of(row[index + 1 :] for index, row in enumerate(scores))

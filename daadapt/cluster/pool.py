@@ -1,6 +1,6 @@
 """The pool in the PLDA's space, and the covariances that labels give it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
-from daadapt.backend.factors import Formula, rescaled
+from daadapt.backend.factors import rescaled
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import with_length
 from daadapt.plda.statistics import ROWS_PER_SCATTER
-from daadapt.threads import parallel_map
+from daadapt.threads import for_each, parallel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,22 +57,25 @@ class Pool:
         part = self.of_points(self.points[rows])
         return type(self)(part.points, self.mean + part.mean)
 
-    def coordinates(self, plda: Plda, as_units: bool = False) -> Floats:
-        """z at its expected length, which keeps noisy utterances from clustering together.
+    def coordinates(self, plda: Plda) -> Floats:
+        """z at its expected length, which keeps noisy utterances from clustering together."""
+        psi, rank = plda.psi.astype(np.float32), plda.rank
+        return self._mapped(
+            plda.transform.T, rank, lambda z: rescaled(z, psi, ScoringMode.KALDI)[:, :rank]
+        )
 
-        With `as_units`, they are instead unit vectors whose products rank pairs about as LLRs do.
-        """
-        psi, matrix = plda.psi[: plda.rank], plda.transform.T.astype(np.float32)
-        weights = np.sqrt(Formula(psi).cross_weights()).astype(np.float32)
-        all_psi = plda.psi.astype(np.float32)
-        z = np.empty((len(self), plda.rank), np.float32)
+    def units(self, matrix: Floats) -> Floats:
+        """The points times a matrix, at length 1."""
+        return self._mapped(matrix, matrix.shape[1], with_length)
+
+    def _mapped(self, matrix: Floats, dim: int, finish: Callable[[Floats], Floats]) -> Floats:
+        matrix, result = matrix.astype(np.float32), np.empty((len(self), dim), np.float32)
 
         def fill(block: slice) -> None:
-            part = rescaled(self.points[block] @ matrix, all_psi, ScoringMode.KALDI)[:, : plda.rank]
-            z[block] = with_length(part * weights) if as_units else part
+            result[block] = finish(self.points[block] @ matrix)
 
-        list(parallel_map(fill, blocks(len(self), ROWS_PER_BLOCK)))
-        return z
+        for_each(fill, blocks(len(self), ROWS_PER_BLOCK), len(self))
+        return result
 
     def within_cov(self, labellings: Sequence[Ints]) -> Floats:
         """The covariance around each cluster's mean, averaged over these labellings."""

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from daadapt.adapt.pool import renumbered
 from daadapt.arrays import Ints
+from daadapt.cluster.pool import renumbered
 from daadapt.errors import DaadaptError
 
 
@@ -46,21 +46,17 @@ class Hints:
         return type(self)(self.speakers[rows], self.groups[rows], self.domains[rows])
 
     def kept_apart(self, labels: Ints) -> Ints:
-        """The clusters, split wherever they hold two labelled speakers."""
-        return renumbered(labels * (int(self.speakers.max()) + 2) + self.speakers + 1)
-
-    def of_recordings(self, recordings: Ints) -> Self:
-        """What most of each recording's vectors have. Recordings are numbered from 0."""
-        firsts = np.unique(recordings, return_index=True)[1]
-        known = self.speakers, self.groups, self.domains
-        return type(self)(*(_commonest(recordings, one + 1)[firsts] - 1 for one in known))
+        """The clusters, split wherever they hold two labelled speakers or two groups."""
+        for known in self.speakers, self.groups:
+            labels = renumbered(labels * (int(known.max()) + 2) + known + 1)
+        return labels
 
     @property
     def has_links(self) -> bool:
         return bool(self.speakers.max() >= 0 or self.groups.max() >= 0)
 
     def imposed_on(self, labels: Ints) -> Ints:
-        """The clusters, changed as little as the hints allow."""
+        """The clusters, changed as little as the hints allow. They keep their names."""
         labels = labels.astype(np.intp)
         if len(grouped := np.flatnonzero(self.groups >= 0)):
             labels[grouped] = _commonest(self.groups[grouped], labels[grouped])

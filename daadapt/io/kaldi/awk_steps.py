@@ -1,4 +1,4 @@
-"""The step that joins two groups, which no Kaldi program has, as awk on a text archive."""
+"""The steps that no Kaldi program has, as awk on a text archive."""
 
 from dataclasses import replace
 
@@ -21,6 +21,16 @@ BEGIN {{
   for (i = 3; i < NF; i++) $i += move * direction[i]
   print
 }}
+"""
+LENGTHENING_PROGRAM = b"""\
+# From daadapt: scales up each vector whose mean square is below 1.
+BEGIN { CONVFMT = "%.9g" }
+{
+  sum = 0
+  for (i = 3; i < NF; i++) sum += $i * $i
+  if (sum > 0 && sum < NF - 3) for (i = 3; i < NF; i++) $i *= sqrt((NF - 3) / sum)
+  print
+}
 """
 
 
