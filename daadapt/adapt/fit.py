@@ -10,7 +10,7 @@ from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.cluster.pool import Pool, dealt, effective_speakers, places_in_clusters, renumbered
 from daadapt.cluster.speakers import Speakers
-from daadapt.linalg import from_axes
+from daadapt.linalg import diagonalise, from_axes
 from daadapt.plda.blend import Blend
 
 LARGEST_SPEAKER = 4  # times the median size, so that a few talkative speakers do not decide all
@@ -18,7 +18,7 @@ MOST_VECTORS = 200_000  # more would leave the covariances as they are
 IGNORED = 30  # times a direction's variance: enough noise for scores to ignore that direction
 LENGTHENED_SHARE = 0.9  # of the pool's vectors
 LENGTH_SAMPLE = 5000
-WIDEST_VOICE = 2  # times what chance, or the prior, gives a direction
+WIDEST_VOICE = 2  # times the variance that chance gives a direction
 MEAN_DOUBT = 20  # speakers
 
 
@@ -89,11 +89,11 @@ class Fit:
 
     def _channels(self, between_cov: Floats) -> Floats:
         """The variance beyond what voices have. It comes from channels that no speaker crosses."""
-        variances, axes = np.linalg.eigh(between_cov)
-        by_chance = (1 + np.sqrt(len(axes) / self.speakers)) ** 2  # Marchenko and Pastur
-        known = np.vecdot(axes.T @ self.blend.prior.plda.between_cov, axes.T)
-        expected = variances.mean() * np.maximum(by_chance, known / known.mean())
-        return from_axes(axes, np.maximum(variances - WIDEST_VOICE * expected, 0))
+        expected = self.blend.prior.plda.total_cov
+        to_axes, ratios = diagonalise(expected, between_cov)
+        by_chance = (1 + np.sqrt(len(ratios) / self.speakers)) ** 2  # Marchenko and Pastur
+        excess = np.maximum(ratios - WIDEST_VOICE * by_chance * ratios.mean(), 0)
+        return from_axes(expected @ to_axes.T, excess)
 
 
 def _between_domains(pool: Pool, domains: Ints) -> Floats:

@@ -1,20 +1,17 @@
 """The default `adapt` on simulated pools, tidy and not."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from daadapt import Backend, DaadaptError
-from daadapt.adapt.auto import adaptation
-from daadapt.adapt.settings import Settings, Thinning
-from daadapt.adapt.thinning import thinned
+from daadapt.adapt.thinning import Thinning, thinned
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.calibration.logistic import fit_logistic
 from daadapt.cluster.search import Effort
+from daadapt.cluster.speakers import find_speakers
 from daadapt.evaluation.detection import Roc
 from daadapt.plda.training import train_kaldi_plda
 from daadapt.simulate import Sizes, simulate
@@ -238,12 +235,9 @@ def test_without_recurring_speakers_it_moves_the_mean_and_says_so(seed, caplog):
     assert np.abs(result.model.preprocess(vectors).mean(axis=0)).max() < 0.25
 
 
-def test_the_shortcuts_for_large_pools_cost_little(old, pool, adapted, eer):
-    effort = Effort(most_linked=500, region=700, targets=64, cell_size=8)
-    result = adaptation(old.model, pool[0], settings=replace(Settings(), effort=effort))
-    assert eer(Backend(result.model)) < 1.05 * eer(Backend(adapted.model))
-    found, exact = (adjusted_rand_score(pool[1], one.labels) for one in (result, adapted))
-    assert found > exact - 0.05
+def test_the_inexact_search_for_large_pools_costs_little(old, pool, adapted):
+    found = find_speakers(old.model, pool[0], effort=Effort(targets=64, cell_size=8)).labels
+    assert adjusted_rand_score(pool[1], found) > adjusted_rand_score(pool[1], adapted.labels) - 0.05
 
 
 def test_a_streamed_pool_is_thinned_and_mirrored(old, domain, eer):

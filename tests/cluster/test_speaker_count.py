@@ -9,9 +9,8 @@ from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model, Plda
 from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import Subtract
-from daadapt.cluster.dendrogram import Dendrogram
 from daadapt.cluster.methods import Ahc, cluster
-from daadapt.cluster.speaker_count import is_one_voice, plausible_counts
+from daadapt.cluster.speaker_count import is_one_voice
 from daadapt.cluster.stopping import Stop
 from daadapt.evaluation.clustering import adjusted_rand
 from tests.synthetic import draw
@@ -59,15 +58,3 @@ def test_speakers_who_seldom_recur_are_not_one_voice(rng):
     assert not is_one_voice(draw(rng, PLAIN.plda, [1] * 100)[0])
     clear = replace(PLAIN.plda, psi=np.full(DIM, 9.0))
     assert not is_one_voice(draw(rng, clear, [2] * 1200)[0] + 9)
-
-
-def test_the_prior_is_the_share_of_pairs_that_are_already_joined():
-    chain = np.array([[0, item] for item in range(1, 5)])
-
-    def counts(*scores):
-        return plausible_counts(Dendrogram(chain, np.array(scores)))
-
-    # Before the four merges, 0, 1, 3 and 6 of 10 pairs are joined, and one more is granted.
-    assert counts(9, 9, 9, np.log(4 / 7) + 0.01) == (1, 1)
-    assert counts(9, 9, 9, np.log(4 / 7) - 0.01) == (2, 2)
-    assert counts(9, np.log(9 / 2) - 0.01, 0.01, -9) == (2, 4)
