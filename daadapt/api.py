@@ -60,6 +60,16 @@ def _returning_backend[**Parameters](
     return adapt
 
 
+def _screen(model: Model, *sides: ArrayLike | Side) -> None:
+    """Warns of raw vectors that are plainly unlike those that the model was fitted to."""
+    if model.thresholds or model.pool:
+        from daadapt.service.drift import warn_of_drift
+
+        for side in {id(side): side for side in sides if not isinstance(side, Side)}.values():
+            if warn_of_drift(model, as_vectors(side)):
+                return
+
+
 @dataclass(frozen=True, eq=False)
 class Backend:
     """Turns raw embeddings into scores. It never changes: `adapt` returns a new one.
@@ -238,6 +248,7 @@ class Backend:
         numbers = None if counts is None else as_integers(counts, "counts", 1)
         if exact and (speakers is None or counts is not None):
             raise DaadaptError("exact enrolment needs speakers, and counts their vectors itself")
+        _screen(self.model, vectors)
         if speakers is None:
             return Side.of(self.model, vectors, numbers)
         labels, _ = as_enrolled(speakers, len(vectors))
@@ -261,6 +272,7 @@ class Backend:
             To `enrol` with them, call `rescaling` first.
         """
         model = self.rescaling(normalize_length, simple_length_normalization).model
+        _screen(model, enrol, test)
         enrol, test = both_sides(model, enrol, test)
         stats = cohort_stats(model, enrol, test, cohort, cohort_top)
         scores = score_matrix(model, enrol, test)
@@ -279,6 +291,7 @@ class Backend:
     ) -> Iterator[Floats]:
         """The matrix of `score` as consecutive blocks of rows, for one too large to hold."""
         model = self.rescaling(normalize_length, simple_length_normalization).model
+        _screen(model, enrol, test)
         enrol, test = both_sides(model, enrol, test)
         stats = cohort_stats(model, enrol, test, cohort, cohort_top)
         row_blocks = score_blocks(model, enrol, test, dtype)
@@ -298,6 +311,7 @@ class Backend:
     ) -> Floats:
         """As `score`, but only enrol[enrol_rows[i]] against test[test_rows[i]], for each i."""
         model = self.rescaling(normalize_length, simple_length_normalization).model
+        _screen(model, enrol, test)
         enrol, test, enrol_rows, test_rows = trial_sides(model, enrol, test, enrol_rows, test_rows)
         scores = score_sides(model, enrol, test, enrol_rows, test_rows)
         if stats := cohort_stats(model, enrol, test, cohort, cohort_top):
@@ -384,6 +398,7 @@ class Backend:
             raise DaadaptError(f'the side must be "enrol" or "test", not {side!r}')
         if speakers is None:
             prepared = Side.of(self.model, as_vectors(vectors), dtype=dtype)
+            _screen(self.model, vectors)
         elif side == "enrol":
             prepared = self.enrol(vectors, speakers)
         else:

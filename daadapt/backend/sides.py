@@ -39,7 +39,6 @@ class Side:
             raise DaadaptError(f"there are {len(counts)} counts for {len(chosen)} enrolments")
         if model.is_cosine and counts.max() > 1:
             raise DaadaptError("cosine has no use for the number of utterances; leave it out")
-        model.check_like_pool(vectors)
         z = np.empty((len(chosen), width(model, vectors)), dtype)
 
         def fill(task: tuple[int, Ints]) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
 from daadapt.backend.factors import plda_factors
 from daadapt.backend.model import Model
+from daadapt.backend.preprocessing import LengthNormalise
 from daadapt.backend.scorer import score_matrix
 from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
@@ -33,7 +34,9 @@ REMEDY = (
 )
 
 # The quick test before scoring.
-FEWEST_SCREENED, SCREENED, MOST_CLUSTERED = 50, 64, 400
+FEWEST_SCREENED, SCREENED = 20, 64
+FEWEST_CLUSTERED, MOST_CLUSTERED = 50, 400
+ALARMING_SCALE = 2.5  # averaging a speaker's vectors may halve their length
 ALARMING_EXCESS = 8
 
 
@@ -89,21 +92,33 @@ def warn_of_drift(model: Model, vectors: Floats) -> bool:
     Usually a few pairs show that they are not. If many of those pass, the set may just be of few
     speakers, and only then is a small sample clustered.
     """
-    if not model.thresholds or len(vectors) < FEWEST_SCREENED:
+    few = vectors[:: max(1, len(vectors) // SCREENED)]
+    if len(few) < FEWEST_SCREENED:
         return False
-    rate = max(model.thresholds)
-    few = Side.of(model, vectors[:: max(1, len(vectors) // SCREENED)])
-    scores = score_matrix(model, few, few)[np.triu_indices(len(few), 1)]
-    if np.mean(scores >= model.thresholds[rate]) < ALARMING_EXCESS * rate:
+    side = Side.of(model, few)
+    if _is_scaled_harmfully(model, few):
+        fault = "are far shorter or longer than the model's pool, so they are junk or were scaled"
+    elif model.thresholds and _pass_too_often(model, side, vectors):
+        fault = "are unlike the model's pool, so several times as many impostors will pass"
+    else:
+        return False
+    log.warning("these vectors %s; run `daadapt check` on them before you trust a threshold", fault)
+    return True
+
+
+def _is_scaled_harmfully(model: Model, vectors: Floats) -> bool:
+    if not model.pool or (model.chain and isinstance(model.chain[0], LengthNormalise)):
+        return False
+    return not 1 / ALARMING_SCALE < np.median(_relative_lengths(model, vectors)) < ALARMING_SCALE
+
+
+def _pass_too_often(model: Model, few: Side, vectors: Floats) -> bool:
+    rate, scores = max(model.thresholds), score_matrix(model, few, few)
+    passing = scores[np.triu_indices(len(few), 1)] >= model.thresholds[rate]
+    if len(vectors) < FEWEST_CLUSTERED or passing.mean() < ALARMING_EXCESS * rate:
         return False
     passes = Passes.of(model, _sample(vectors, MOST_CLUSTERED))
-    if passes.speakers < FEWEST_SPEAKERS or rate not in passes.broken(model, ALARMING_EXCESS):
-        return False
-    log.warning(
-        "these vectors are unlike those that the model's thresholds were set on, and several "
-        "times as many impostors will pass; `daadapt check` says how many, and what to do"
-    )
-    return True
+    return passes.speakers >= FEWEST_SPEAKERS and rate in passes.broken(model, ALARMING_EXCESS)
 
 
 def _relative_lengths(model: Model, vectors: Floats) -> Floats:

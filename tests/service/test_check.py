@@ -47,6 +47,29 @@ def test_a_speaker_who_owns_half_of_the_set_raises_no_alarm(rng, caplog):
     assert "WARNING" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda vectors: BACK_END.score(vectors[:2], vectors),
+        lambda vectors: BACK_END.score_blocks(vectors, vectors[:2]),
+        lambda vectors: BACK_END.score_trials(vectors, vectors, [0], [1]),
+        lambda vectors: BACK_END.enrol(vectors),
+        lambda vectors: BACK_END.transform(vectors, "test"),
+    ],
+)
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, CHANNEL), (0.1, 0), (10, 0)])
+def test_scoring_warns_of_a_mismatch_and_goes_on(rng, caplog, call, scale, offset):
+    assert call(scale * speakers(rng, 60, 8)[0] + offset) is not None
+    assert caplog.text.count("daadapt check") == (scale != 1 or np.any(offset))
+
+
+def test_a_stream_warns_once(run, rng):
+    BACK_END.save("m.h5")
+    np.save("new.npy", 0.1 * speakers(rng, 3000, 3)[0])
+    warnings = run("transform", "--side=test", "m.h5", "new.npy", "rows.npy").stderr
+    assert warnings.count("daadapt check") == 1
+
+
 @pytest.fixture
 def files(rng):
     vectors = speakers(rng, 60, 8)[0]
