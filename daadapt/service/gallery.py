@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -52,6 +52,8 @@ class Gallery:
         threshold: float | None,
         top: int | None,
     ) -> None:
+        if len(names) == len(vectors):  # the rows need no columns for other counts than one
+            model = replace(model, counts_enrolment=False, enrols_exactly=False)
         self._model, self._labels, self._lookup = model, labels, Lookup.of(vectors)
         self._names = np.fromiter([*names, None], object)  # so that -1 gives None
         self._fa_rate, self._top = fa_rate or FA_RATE, min(top or 1, len(names))
@@ -90,8 +92,9 @@ class Gallery:
             own_scores[enrolled] = self._scores_without(rows[enrolled], queries[enrolled])
             speakers = np.column_stack([speakers, np.where(np.isfinite(own_scores), own, -1)])
             scores = np.column_stack([scores, own_scores])
-        order = np.lexsort((speakers, -scores))[:, : self._top]
-        return np.take_along_axis(speakers, order, 1), np.take_along_axis(scores, order, 1)
+            order = np.argsort(-scores, stable=True)[:, : self._top]
+            return np.take_along_axis(speakers, order, 1), np.take_along_axis(scores, order, 1)
+        return speakers, scores
 
     def _scores_without(self, rows: Ints, queries: Floats) -> Floats:
         """Of these enrolled vectors against their own speakers' other vectors, if there are any."""

@@ -17,44 +17,49 @@ def highest_products(
 ) -> tuple[Ints, Floats]:
     """For each query, the `count` stored rows with the highest products, and those products.
 
-    They come in no order. Query i passes over the row `skipped[i]`, unless that is -1. A place
+    The highest comes first. Query i passes over the row `skipped[i]`, unless that is -1. A place
     that no row fills holds -1 and -inf.
     """
     rows = np.full((len(queries), count), -1)
     values = np.full(rows.shape, -np.inf, queries.dtype)
 
     def search(block: slice) -> None:
-        own = skipped[block]
+        own, finds = skipped[block], []
         room = np.empty(len(own) * min(len(stored), STORED_PER_TILE), values.dtype)
         for tile in blocks(len(stored), STORED_PER_TILE):
             products = room[: len(own) * (tile.stop - tile.start)].reshape(len(own), -1)
             np.matmul(queries[block], stored[tile].T, out=products)
             is_inside = (own >= tile.start) & (own < tile.stop)
             products[is_inside, own[is_inside] - tile.start] = -np.inf
-            _keep_highest(products, tile.start, rows[block], values[block])
+            # Only a product above the lowest that is kept can matter, and few are.
+            bars = values[block, -1] if tile.start else _first_bars(products, count)
+            places = np.flatnonzero(products > bars[:, None])
+            owners, columns = np.divmod(places, products.shape[1])
+            finds.append((owners, tile.start + columns, room[places]))
+            if tile.stop == len(stored) or sum(len(find[0]) for find in finds) >= count * len(own):
+                _merge(finds, rows[block], values[block])
+                finds.clear()
 
     for_each(search, blocks(len(queries), QUERIES_PER_TILE), max(len(queries), len(stored)))
     return rows, values
 
 
-def _keep_highest(products: Floats, first_row: int, rows: Ints, values: Floats) -> None:
-    """Each query's highest product replaces the lowest that it has kept, until none is higher.
+def _first_bars(products: Floats, count: int) -> Floats:
+    """For each query, a value that `count` products exceed: the best of as many groups do."""
+    size = products.shape[1] // count
+    groups = products[:, : count * size].reshape(len(products), count, size)
+    bars: Floats = np.nextafter(groups.max(axis=2, initial=-np.inf).min(axis=1), -np.inf)
+    return bars
 
-    After the first few tiles most queries drop out at once, so this takes about one pass.
-    """
-    active = np.arange(len(products))
-    while len(active):
-        best, lowest = products.argmax(axis=1), values[active].argmin(axis=1)
-        places = np.arange(len(active))
-        highest = products[places, best]
-        gains = highest > values[active, lowest]
-        products[places, best] = -np.inf
-        active, lowest = active[gains], lowest[gains]
-        rows[active, lowest], values[active, lowest] = first_row + best[gains], highest[gains]
-        if rows.shape[1] == 1:
-            return
-        if not gains.all():
-            products = products[gains]
+
+def _merge(finds: list[tuple[Ints, Ints, Floats]], rows: Ints, values: Floats) -> None:
+    """Keeps each query's best in `rows` and `values`. A find has queries, rows and products."""
+    queries, count = np.arange(len(rows)), rows.shape[1]
+    kept = queries.repeat(count), rows.ravel(), values.ravel()
+    owners, found, products = (np.concatenate(parts) for parts in zip(kept, *finds, strict=True))
+    order = np.lexsort((-products, owners))
+    best = order[np.searchsorted(owners[order], queries)[:, None] + np.arange(count)]
+    rows[:], values[:] = found[best], products[best]
 
 
 @dataclass(frozen=True, eq=False)

@@ -273,9 +273,8 @@ def identify(size: Size) -> Iterator[Row]:
         enrolled, tests = size.of(100_000), size.of(10_000)
         options = f"--scale=0.1 --dim=192 --in-domain-vectors={enrolled + tests}"
         folder = simulated(f"gallery-{enrolled}", options)
-        training = f"{folder}/out_domain/utt2spk {folder}/out_domain/vectors.ark"
-        plda = made(f"{folder}.h5", f"train-plda {training} {folder}.h5")
-        arguments = f"{plda} {folder}/in_domain/vectors.ark {enrolled}"
+        adapted = made(f"{folder}.h5", f"adapt cosine {folder}/eval/vectors.ark {folder}.h5")
+        arguments = f"{adapted} {folder}/in_domain/vectors.ark {enrolled}"
         ours = timed(f"{CONTESTANT} our_identify {arguments}", call_alone=True)
         job = f"`Backend.identify`, top 5 of {enrolled:,} for {tests:,} x 192"
         for peer, name, target in ("faiss", "faiss, search alone", 1), ("numpy", "numpy", 2):
