@@ -22,7 +22,8 @@ from daadapt.order import value_order
 log = logging.getLogger(__name__)
 
 MOST_VECTORS = 4000
-FEWEST_SPEAKERS = 10
+# One speaker's vectors also fall into a few clusters, though not into clear ones.
+FEWEST_SPEAKERS, FEWEST_CLEAR_SPEAKERS = 10, 6
 VECTORS_A_SPEAKER = 20  # one who has more weighs as this many
 TOLERANCE = 2  # a rate holds up to this multiple of the promise
 STANDARD_ERRORS = 2  # by which a rate must exceed the promise for chance not to explain it
@@ -35,9 +36,9 @@ REMEDY = (
 
 # The quick test before scoring.
 FEWEST_SCREENED, SCREENED = 20, 64
-FEWEST_CLUSTERED, MOST_CLUSTERED = 50, 400
+FEWEST_CLUSTERED, MOST_CLUSTERED = 50, 600
 ALARMING_SCALE = 2.5  # averaging a speaker's vectors may halve their length
-ALARMING_EXCESS = 8
+ALARMING_EXCESS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,8 @@ def check(model: Model, vectors: Floats) -> Check:
     if not model.thresholds:
         raise DaadaptError("the model has no thresholds to check; adapt it to a larger pool")
     model.preprocess(vectors[:1])  # checks the dimension
-    passes = Passes.of(model, _sample(vectors, MOST_VECTORS))
-    can_tell, lengths = passes.speakers >= FEWEST_SPEAKERS, _relative_lengths(model, vectors)
+    passes, can_tell = _clustered_passes(model, vectors, MOST_VECTORS)
+    lengths = _relative_lengths(model, vectors)
     rates = dict(zip(model.thresholds, passes.rates.tolist(), strict=True)) if can_tell else {}
     usual, junk = float(np.median(lengths)), np.flatnonzero(lengths < JUNK_LENGTH)
     is_scaled = not JUNK_LENGTH <= usual <= 1 / JUNK_LENGTH
@@ -74,7 +75,7 @@ def check(model: Model, vectors: Floats) -> Check:
         holds, advice = False, []
         verdict = "The thresholds do not hold: these vectors are unlike the pool's."
     else:
-        holds, advice = None, [f"Give vectors of at least {FEWEST_SPEAKERS} speakers."]
+        holds, advice = None, ["Give several vectors each of a dozen speakers or more."]
         verdict = "There are too few speakers to tell whether the thresholds hold."
     if is_scaled:
         advice.append(f"They are {usual:.2g} times as long as the pool's; scale both alike.")
@@ -117,8 +118,8 @@ def _pass_too_often(model: Model, few: Side, vectors: Floats) -> bool:
     passing = scores[np.triu_indices(len(few), 1)] >= model.thresholds[rate]
     if len(vectors) < FEWEST_CLUSTERED or passing.mean() < ALARMING_EXCESS * rate:
         return False
-    passes = Passes.of(model, _sample(vectors, MOST_CLUSTERED))
-    return passes.speakers >= FEWEST_SPEAKERS and rate in passes.broken(model, ALARMING_EXCESS)
+    passes, can_tell = _clustered_passes(model, vectors, MOST_CLUSTERED)
+    return can_tell and rate in passes.broken(model, ALARMING_EXCESS)
 
 
 def _relative_lengths(model: Model, vectors: Floats) -> Floats:
@@ -136,9 +137,7 @@ class Passes:
     errors: Floats
 
     @classmethod
-    def of(cls, model: Model, vectors: Floats, labels: Ints | None = None) -> Passes:
-        """Without their speakers' labels, the vectors are clustered."""
-        labels = _pseudo_speakers(model, vectors) if labels is None else labels
+    def of(cls, model: Model, vectors: Floats, labels: Ints) -> Passes:
         sizes, factors = np.bincount(labels), plda_factors(model, vectors, np.float32)
         weights = np.minimum(1, VECTORS_A_SPEAKER / sizes[labels])
         passing = np.empty((len(model.thresholds), len(vectors)))
@@ -167,14 +166,11 @@ class Passes:
         return broken
 
 
-def _sample(vectors: Floats, most: int) -> Floats:
-    return vectors[value_order(vectors)[:most]]
+def _clustered_passes(model: Model, vectors: Floats, most: int) -> tuple[Passes, bool]:
+    """Of a sample's pseudo-speakers, and whether they are enough to go by."""
+    from daadapt.cluster.speakers import find_speakers
 
-
-def _pseudo_speakers(model: Model, vectors: Floats) -> Ints:
-    from daadapt.adapt.pseudo_key import PseudoKey
-
-    try:
-        return PseudoKey.of(model, vectors).labels
-    except DaadaptError:
-        return np.zeros(len(vectors), np.intp)
+    sample = vectors[value_order(vectors)[:most]]
+    found = find_speakers(model, sample)
+    fewest = FEWEST_CLEAR_SPEAKERS if found.are_clear else FEWEST_SPEAKERS
+    return Passes.of(model, sample, found.labels), found.count >= fewest

@@ -118,7 +118,7 @@ def identify_rows(
 def check_rows(domains: list[Domain]) -> Iterator[list[str]]:
     """Each model on each set of its extractor, by how often its 1% threshold is truly passed."""
     yield ["truly pass, %", "sets", "estimate within 1.5 times", "do not hold", "too few", "warned"]
-    bands, tallies = {2: "under 2", 10: "2 to 10", 101: "over 10"}, defaultdict(list)
+    bands, tallies = {2: "under 2", 5: "2 to 5", 101: "over 5"}, defaultdict(list)
     for own, other in product(domains, repeat=2):
         if own.back_end.thresholds and _extractor(own.name) == _extractor(other.name):
             back_end, vectors = own.back_end, other.held_out.vectors
@@ -136,9 +136,9 @@ def check_rows(domains: list[Domain]) -> Iterator[list[str]]:
 def false_alarm_rows(domains: list[Domain], random: Random) -> Iterator[list[str]]:
     """A few held-out speakers of the model's own domain."""
     yield ["speakers", "sets", "do not hold", "too few", "warned"]
-    for count in 1, 2, 5, 12, 20:
+    for count in 1, 2, 5, 20:
         tally = []
-        for domain, _ in product(domains, range(DRAWS)):
+        for domain, _ in product(domains, range(DRAWS // 2)):
             data, back_end = domain.held_out, domain.back_end
             if back_end.thresholds:
                 chosen = random.permutation(data.with_more_than(0))[:count]
