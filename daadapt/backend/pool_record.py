@@ -33,6 +33,11 @@ class PoolRecord:
         """Of the raw vectors to which `model` has been adapted."""
         return cls(*_energy_and_mean_share(vectors))
 
+    @property
+    def variance(self) -> float:
+        """The raw vectors' mean squared distance from their mean."""
+        return self.energy * (1 - self.mean_share)
+
     def is_of(self, vectors: Floats) -> bool:
         """Whether these are the very vectors of the pool."""
         own = self.energy, self.mean_share

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks
-from daadapt.backend.factors import plda_factors
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
+from daadapt.backend.factors import Factors, plda_factors
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import LengthNormalise
 from daadapt.backend.scorer import score_matrix
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 MOST_VECTORS = 4000
 # One speaker's vectors also fall into a few clusters, though not into clear ones.
 FEWEST_SPEAKERS, FEWEST_CLEAR_SPEAKERS = 10, 6
+ONE_SPEAKERS_VARIANCE = 0.7  # of the pool's; real speakers' vectors mostly have less
+SPLIT_LIKENESS = 0.7  # of the way from the score across clusters to that within one
 VECTORS_A_SPEAKER = 20  # one who has more weighs as this many
 TOLERANCE = 2  # a rate holds up to this multiple of the promise
 STANDARD_ERRORS = 2  # by which a rate must exceed the promise for chance not to explain it
@@ -172,5 +174,33 @@ def _clustered_passes(model: Model, vectors: Floats, most: int) -> tuple[Passes,
 
     sample = vectors[value_order(vectors)[:most]]
     found = find_speakers(model, sample)
-    fewest = FEWEST_CLEAR_SPEAKERS if found.are_clear else FEWEST_SPEAKERS
-    return Passes.of(model, sample, found.labels), found.count >= fewest
+    passes = Passes.of(model, sample, _without_splits(model, sample, found.labels))
+    if passes.broken(model, TOLERANCE):  # not by split speakers, so the joins only hide impostors
+        passes = Passes.of(model, sample, found.labels)
+    if found.are_clear:
+        return passes, passes.speakers >= FEWEST_CLEAR_SPEAKERS
+    variance = float(sample.var(axis=0, dtype=np.float64).sum())
+    may_be_one = model.pool and variance < ONE_SPEAKERS_VARIANCE * model.pool.variance
+    return passes, passes.speakers >= FEWEST_SPEAKERS and not may_be_one
+
+
+def _without_splits(model: Model, vectors: Floats, labels: Ints) -> Ints:
+    """Joins clusters that score against each other nearly as they do within themselves.
+
+    A speaker who owns much of a set may be cut into parts, whose pairs would pass for impostors.
+    """
+    factors = plda_factors(model, vectors)
+    _, sizes, sums = sum_by_label(factors.u, labels)
+    means = Factors(sums / sizes[:, None], np.bincount(labels, factors.q) / sizes)
+    if len(sizes) < 2 or sizes.max() < 2:
+        return labels
+    scores = means.scores(means)  # the mean of each pair of clusters
+    with_self = np.bincount(labels, np.vecdot(factors.u, factors.u) + 2 * factors.q)
+    within = (sizes**2 * scores.diagonal() - with_self).sum() / (sizes @ (sizes - 1))
+    across = np.quantile(scores, 0.25)
+    bar = max(across + SPLIT_LIKENESS * (within - across), min(model.thresholds.values()))
+    groups = np.arange(len(sizes))
+    for cluster in np.argsort(-sizes, stable=True):
+        if groups[cluster] == cluster:
+            groups[(scores[cluster] > bar) & (sizes <= sizes[cluster])] = cluster
+    return groups[labels]
