@@ -116,20 +116,21 @@ class Gallery:
         count, rate = len(self._stored), self._fa_rate
         order = self._lookup.order
         rows = order[np.linspace(0, len(order) - 1, min(MOST_PROBES, len(order)), dtype=int)]
-        of_model, tail = from_model(self._model, rate / count), None
+        tail = None
+        if count >= FEWEST_SPEAKERS:
+            probes, own = self._queries(self._lookup.vectors[rows]), self._labels[rows]
+            tail = Tail.of(highest_products(probes, self._stored, 1, own)[1][:, 0], own, rate)
+        of_model = from_model(self._model, rate / count, tail)
         fault = "has too few thresholds" if self._model.thresholds else "has no thresholds"
         if of_model and (not self._trusts_model or self._discredits_model(rows)):
             of_model, fault = None, "does not fit these vectors"
-        if count >= FEWEST_SPEAKERS and (of_model or len(rows) >= FEWEST_VECTORS):
-            probes, own = self._queries(self._lookup.vectors[rows]), self._labels[rows]
-            tail = Tail.of(highest_products(probes, self._stored, 1, own)[1][:, 0], own, rate)
         self._trusts_model &= of_model is not None
 
         if of_model and tail:
             return self._announced(from_both(of_model, tail, count, rate), "them and the model")
         if of_model:
             return self._announced(of_model, "the model")
-        if tail:
+        if tail and len(rows) >= FEWEST_VECTORS:
             return self._announced(tail.estimate(rate), f"them alone, as the model {fault}")
         problem = (
             f"no threshold can be set: the model {fault}, and the enrolled speakers give one only "

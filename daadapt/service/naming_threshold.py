@@ -16,7 +16,8 @@ from daadapt.backend.model import Model
 
 TAIL_SHARE, FEWEST_IN_TAIL = 0.15, 10
 FEWEST_SEEN = 5  # speakers beyond a threshold; with fewer, it is called extrapolated
-MODEL_WORTH = 100  # the enrolled speakers that tell as much as a model's thresholds do
+CAUTION = 1.5  # beside a model, the enrolled vectors aim so many times below the rate
+MODEL_WORTH = 60  # the enrolled speakers that tell as much as a model's thresholds do
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Estimate:
     is_extrapolated: bool
 
 
-def from_model(model: Model, pair_rate: float) -> Estimate | None:
+def from_model(model: Model, pair_rate: float, tail: Tail | None) -> Estimate | None:
     """The threshold that one impostor passes at this rate, if the model can tell."""
     if not model.thresholds:
         return None
@@ -36,7 +37,8 @@ def from_model(model: Model, pair_rate: float) -> Estimate | None:
     if len(rates) > 1:
         slope = (scores[0] - scores[1]) / math.log(rates[1] / rates[0])
     elif model.is_calibrated:
-        slope = 1.0  # impostors' likelihood ratios exceed L at a rate of at most 1 / L
+        # Impostors' likelihood ratios exceed L at a rate of at most 1 / L, which bounds the slope.
+        slope = min(1.0, tail.slope) if tail else 1.0
     else:
         return None
     return Estimate(scores[0] + slope * math.log(rates[0] / pair_rate), True)
@@ -55,7 +57,7 @@ class Tail:
     def of(cls, best_scores: Floats, speakers: Ints, fa_rate: float) -> Self:
         order = np.argsort(-best_scores)
         size = max(FEWEST_IN_TAIL, int(max(TAIL_SHARE, fa_rate) * len(order)))
-        size = min(size, len(order) - 1)
+        size = min(size, len(order) // 2)
         inside, start = order[:size], float(best_scores[order[size]])
         slope = float(best_scores[inside].mean()) - start
         return cls(start, size / len(order), slope, len(distinct(speakers[inside])))
@@ -73,7 +75,8 @@ class Tail:
 
 def from_both(of_model: Estimate, tail: Tail, speakers: int, fa_rate: float) -> Estimate:
     """The more speakers are enrolled, the more their own scores count."""
-    of_gallery, weight = tail.estimate(fa_rate, MODEL_WORTH), speakers / (speakers + MODEL_WORTH)
+    of_gallery = tail.estimate(fa_rate / CAUTION, MODEL_WORTH)
+    weight = speakers / (speakers + MODEL_WORTH)
     return Estimate(
         weight * of_gallery.threshold + (1 - weight) * of_model.threshold,
         (of_gallery if weight > 0.5 else of_model).is_extrapolated,
