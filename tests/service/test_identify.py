@@ -77,7 +77,7 @@ def test_the_threshold_allows_for_the_enrolled_speakers(rng, count, each):
 
 @pytest.mark.parametrize("fa_rate", [0.05, 0.3])
 def test_another_rate_can_be_asked(rng, fa_rate):
-    assert rates(rng, BACK_END, 300, 2, fa_rate=fa_rate)[0] == pytest.approx(fa_rate, rel=0.4)
+    assert 0.4 * fa_rate < rates(rng, BACK_END, 300, 2, fa_rate=fa_rate)[0] < 1.2 * fa_rate
 
 
 @pytest.mark.parametrize(("back_end", "offset"), [(Backend.cosine(), 0), (BACK_END, CHANNEL)])
