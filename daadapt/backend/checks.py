@@ -47,9 +47,8 @@ def _fault(model: Model) -> str | None:
         return "a parameter is NaN, infinite or absurdly large"
     if plda.psi[-1] < 0 or (plda.psi[1:] > plda.psi[:-1]).any():
         return "the between-speaker variances (psi) must be non-negative and descending"
-    cov = model.pool.cov if model.pool else None
-    if cov is not None and (cov.shape != (dim, dim) or not np.isfinite(cov).all()):
-        return "its pool's covariance has the wrong shape, or is not finite"
+    if model.pool and not 0 < model.pool.energy < np.inf:
+        return "its pool's energy is not positive and finite"
     if not 0 <= model.shrinkage <= 1:
         return "its shrinkage is not from 0 to 1"
     if not plda.rank:

@@ -111,9 +111,7 @@ class Model:
     # From a false-accept rate to the score above which that share of impostors lies.
     thresholds: Mapping[float, float] = field(default_factory=dict)
     counts_enrolment: bool = False  # the mean of n enrolment vectors counts as n, not as one
-    # By default, several enrolment vectors get their joint LLR. Scored as one vector, their mean
-    # passes the thresholds more often than they promise.
-    enrols_exactly: bool = False
+    averages_enrolment: bool = False  # despite its thresholds, as Kaldi and earlier releases do
     pool: PoolRecord | None = None  # of the pool that the default `adapt` fitted it to
     # `dataclasses.replace` copies this, which shows what came from a model with another PLDA.
     _as_made: tuple[Plda, object, object] | None = field(default=None, repr=False, kw_only=True)
@@ -154,11 +152,19 @@ class Model:
         return self.is_isotropic and not self.is_adapted
 
     @property
+    def enrols_exactly(self) -> bool:
+        """Whether several enrolment vectors get their joint LLR by default.
+
+        Scored as one vector, their mean passes the thresholds more often than those promise.
+        """
+        return bool(self.thresholds) and not (self.averages_enrolment or self.is_cosine)
+
+    @property
     def is_adapted(self) -> bool:
         return self.pool is not None
 
     def uncalibrated(self) -> Self:
-        return replace(self, calibration=None, thresholds={}, enrols_exactly=False)
+        return replace(self, calibration=None, thresholds={}, averages_enrolment=False)
 
     def linear(self) -> Self:
         """The model without the step that other toolkits lack. It keeps two groups apart."""
@@ -194,11 +200,10 @@ class Model:
         self._check_dimension(vectors)
         return apply_chain(self.chain, vectors)
 
-    def check_like_pool(self, vectors: Floats) -> None:
-        """Refuses a set of raw vectors that was plainly prepared unlike the model's pool."""
-        if self.pool:
-            normalises_first = bool(self.chain) and isinstance(self.chain[0], LengthNormalise)
-            self.pool.check(vectors, minds_scale=not normalises_first)
+    def check_like_pool(self, vectors: Floats) -> bool:
+        """Whether raw vectors are about as long as the pool's, where that matters. Warns if not."""
+        normalises_first = bool(self.chain) and isinstance(self.chain[0], LengthNormalise)
+        return not self.pool or normalises_first or self.pool.check_lengths(vectors)
 
     def recentred(self, vectors: Floats, weight: float = 1.0, rows: Ints | None = None) -> Self:
         """The model with its chain's first mean moved to the mean of these raw vectors, or rows.

@@ -1,32 +1,28 @@
-"""What an adapted model remembers of its pool, to tell when other vectors were prepared otherwise.
+"""What an adapted model remembers of its pool, to tell it from other sets of vectors."""
 
-The mean that the model subtracts is wrong if only one of the two sets was centred, or scaled.
-"""
-
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from daadapt.arrays import Floats
-from daadapt.errors import DaadaptError
 
 if TYPE_CHECKING:
     from daadapt.backend.model import Model
 
+log = logging.getLogger(__name__)
+
 FEWEST_VECTORS = 20
 # The mean of n vectors holds at least about 1/n of their energy, unless it has been taken off.
 BELOW_CHANCE = 0.01
-HARMFUL_SHARE = 0.05  # a smaller offset moves the EER by a few per cent at most
-# Of the lengths. Averaging an enrolment shortens a vector by up to a half.
-LENGTH_RATIOS = (0.4, 1.8)
+MOST_LENGTH_RATIO = 2.5  # averaging a speaker's vectors may halve their length
 
 
 @dataclass(frozen=True, eq=False)
 class PoolRecord:
     energy: float  # the raw vectors' mean squared length
     mean_share: float  # how much of that lies in their mean; 0 if they had been centred
-    cov: Floats | None = None  # in the PLDA's space, if the covariances were adapted to it
 
     @classmethod
     def of(cls, model: Model, vectors: Floats) -> Self:
@@ -43,33 +39,17 @@ class PoolRecord:
         own = self.energy, self.mean_share
         return bool(np.allclose(own, _energy_and_mean_share(vectors), atol=0))
 
-    def check(self, vectors: Floats, minds_scale: bool) -> None:
-        """Refuses raw vectors that were centred or, if the model minds, scaled unlike the pool."""
-        if len(vectors) < FEWEST_VECTORS or 0 < self.mean_share < HARMFUL_SHARE:
-            return
-        energy, share = _energy_and_mean_share(vectors)
-        remedy = "prepare both alike, best as the extractor gave them, and adapt again if need be"
-        ratio = np.sqrt(energy / self.energy)
-        if minds_scale and self.mean_share and not LENGTH_RATIOS[0] < ratio < LENGTH_RATIOS[1]:
-            raise DaadaptError(
-                f"these vectors are {ratio:.3g} times as long as those that the model was adapted "
-                f"to, so one set was scaled or length-normalised; {remedy}"
-            )
-        if self.mean_share and not share:
-            raise DaadaptError(
-                "these vectors have had their mean subtracted, but the pool that the model was "
-                f"adapted to had not; {remedy}"
-            )
-        # One speaker's vectors have a large mean too, but it does not add to their length.
-        if (
-            not self.mean_share
-            and share > HARMFUL_SHARE
-            and energy > self.energy * (1 + 0.7 * share)
-        ):
-            raise DaadaptError(
-                "the pool that the model was adapted to had had its mean subtracted, but these "
-                f"vectors have not; {remedy}"
-            )
+    def check_lengths(self, vectors: Floats) -> bool:
+        """Whether most of these raw vectors are about as long as the pool's. Warns if not."""
+        ratio = np.sqrt(np.median(np.vecdot(vectors, vectors)) / self.energy)
+        if len(vectors) < FEWEST_VECTORS or 1 / MOST_LENGTH_RATIO < ratio < MOST_LENGTH_RATIO:
+            return True
+        log.warning(
+            "these vectors are far %s than the model's pool, so they were scaled otherwise or are "
+            "junk; run `daadapt check` on them before you trust a threshold",
+            "shorter" if ratio < 1 else "longer",
+        )
+        return False
 
 
 def _energy_and_mean_share(vectors: Floats) -> tuple[float, float]:

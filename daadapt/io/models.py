@@ -94,7 +94,7 @@ def _datasets(model: Model) -> dict[str, Any]:
         "counts_enrolment": np.float64(model.counts_enrolment),
         "enrols_exactly": np.float64(model.enrols_exactly),
         "notes": hdf5.encode_strings([notes]),
-        **{f"pool/{name}": np.asarray(value) for name, value in pool.items() if value is not None},
+        **{f"pool/{name}": np.asarray(value) for name, value in pool.items()},
     }
 
 
@@ -141,16 +141,16 @@ def _read_ours(reader: hdf5.Hdf5Reader) -> Model:
         calibration=Calibration(*calibration) if calibration else None,
         thresholds=dict(reader.doubles("thresholds", 2).tolist()),
         counts_enrolment=bool(reader.doubles("counts_enrolment", 0)),
-        enrols_exactly=reader.has("enrols_exactly") and bool(reader.doubles("enrols_exactly", 0)),
+        averages_enrolment=not (
+            reader.has("enrols_exactly") and reader.doubles("enrols_exactly", 0)
+        ),
         pool=_read_pool(reader) if reader.has("pool/energy") else None,
     )
 
 
 def _read_pool(reader: hdf5.Hdf5Reader) -> PoolRecord:
     return PoolRecord(
-        float(reader.doubles("pool/energy", 0)),
-        float(reader.doubles("pool/mean_share", 0)),
-        reader.doubles("pool/cov", 2) if reader.has("pool/cov") else None,
+        float(reader.doubles("pool/energy", 0)), float(reader.doubles("pool/mean_share", 0))
     )
 
 

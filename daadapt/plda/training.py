@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -109,7 +109,8 @@ def train_kaldi_plda(
 ) -> Model:
     """The estimate of Kaldi's ivector-compute-plda: no preprocessing and no shrinkage."""
     data = _TrainingSet(vectors, labels)
-    model = Model(fit_plda(data.stats(), passes=num_em_iters), scoring=ScoringMode.KALDI)
+    plda = fit_plda(data.stats(), passes=num_em_iters)
+    model = Model(plda, scoring=ScoringMode.KALDI, averages_enrolment=True)
     return calibrated(model, held_out_folds(*data.sample(()))) if calibrate else model
 
 
@@ -146,8 +147,7 @@ def train_model(
     if options.whiten_on is not None:
         centre = Subtract(options.whiten_on.mean)
     model = Model(plda, (centre, *normalising), scoring, {"training": notes}, shrinkage)
-    model = calibrated(model, folds) if folds else model
-    return replace(model, enrols_exactly=bool(model.thresholds))
+    return calibrated(model, folds) if folds else model
 
 
 def _normalising(projection: Floats | None, input_dim: int) -> Chain:

@@ -13,7 +13,6 @@ import numpy as np
 from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, sum_by_label
 from daadapt.backend.factors import Factors, plda_factors
 from daadapt.backend.model import Model
-from daadapt.backend.preprocessing import LengthNormalise
 from daadapt.backend.scorer import score_matrix
 from daadapt.backend.sides import Side
 from daadapt.errors import DaadaptError
@@ -37,9 +36,8 @@ REMEDY = (
 )
 
 # The quick test before scoring.
-FEWEST_SCREENED, SCREENED = 20, 64
+SCREENED = 64
 FEWEST_CLUSTERED, MOST_CLUSTERED = 50, 600
-ALARMING_SCALE = 2.5  # averaging a speaker's vectors may halve their length
 ALARMING_EXCESS = 5
 
 
@@ -96,29 +94,23 @@ def warn_of_drift(model: Model, vectors: Floats) -> bool:
     speakers, and only then is a small sample clustered.
     """
     few = vectors[:: max(1, len(vectors) // SCREENED)]
-    if len(few) < FEWEST_SCREENED:
+    model.preprocess(few[:1])  # checks the dimension
+    if not model.check_like_pool(few):
+        return True
+    if not model.thresholds or len(vectors) < FEWEST_CLUSTERED:
         return False
-    side = Side.of(model, few)
-    if _is_scaled_harmfully(model, few):
-        fault = "are far shorter or longer than the model's pool, so they are junk or were scaled"
-    elif model.thresholds and _pass_too_often(model, side, vectors):
-        fault = "are unlike the model's pool, so several times as many impostors will pass"
-    else:
-        return False
-    log.warning("these vectors %s; run `daadapt check` on them before you trust a threshold", fault)
-    return True
-
-
-def _is_scaled_harmfully(model: Model, vectors: Floats) -> bool:
-    if not model.pool or (model.chain and isinstance(model.chain[0], LengthNormalise)):
-        return False
-    return not 1 / ALARMING_SCALE < np.median(_relative_lengths(model, vectors)) < ALARMING_SCALE
+    if is_drift := _pass_too_often(model, Side.of(model, few), vectors):
+        log.warning(
+            "these vectors are unlike those that the model's thresholds were set on, and several "
+            "times as many impostors will pass; `daadapt check` says how many, and what to do"
+        )
+    return is_drift
 
 
 def _pass_too_often(model: Model, few: Side, vectors: Floats) -> bool:
     rate, scores = max(model.thresholds), score_matrix(model, few, few)
     passing = scores[np.triu_indices(len(few), 1)] >= model.thresholds[rate]
-    if len(vectors) < FEWEST_CLUSTERED or passing.mean() < ALARMING_EXCESS * rate:
+    if passing.mean() < ALARMING_EXCESS * rate:
         return False
     passes, can_tell = _clustered_passes(model, vectors, MOST_CLUSTERED)
     return can_tell and rate in passes.broken(model, ALARMING_EXCESS)

@@ -53,7 +53,7 @@ class Gallery:
         top: int | None,
     ) -> None:
         if len(names) == len(vectors):  # the rows need no columns for other counts than one
-            model = replace(model, counts_enrolment=False, enrols_exactly=False)
+            model = replace(model, counts_enrolment=False, averages_enrolment=True)
         self._model, self._labels, self._lookup = model, labels, Lookup.of(vectors)
         self._names = np.fromiter([*names, None], object)  # so that -1 gives None
         self._fa_rate, self._top = fa_rate or FA_RATE, min(top or 1, len(names))

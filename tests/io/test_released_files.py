@@ -109,3 +109,12 @@ def test_a_fusion_gives_the_same_scores(run, monkeypatch):
     options = "--calibration=fusion.json", "--durations=utt2dur"
     fused = run("convert", *options, "trained.scores", "cosine.scores", "-")
     assert_scores(fused.stdout, "fused.scores")
+
+
+def test_an_earlier_model_still_averages_an_enrolment(run, monkeypatch):
+    monkeypatch.chdir("../0.2.0")
+    Path("spk2utt").write_text(" ".join(["s", *Path("matrix.ids").read_text().split()[:3]]))
+    run("convert", "adapted.h5", "again.h5")
+    for model in "adapted.h5", "again.h5", "kaldi":
+        score = "score-matrix", "--spk2utt=spk2utt", model, "vectors.npz", "vectors.npz", "-"
+        assert run(*score).stdout == run(*score, "--enrolment=average").stdout

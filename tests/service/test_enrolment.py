@@ -8,7 +8,7 @@ from daadapt import Backend
 from tests.service.world import speakers
 
 
-@pytest.fixture(scope="module", params=["trained"])
+@pytest.fixture(scope="module", params=["trained", "adapted"])
 def back_end(request, tmp_path_factory):
     vectors, labels = speakers(np.random.default_rng(1), 300, 8)
     is_trained, path = request.param == "trained", tmp_path_factory.mktemp("model") / "m.h5"

@@ -12,7 +12,7 @@ from daadapt.service import search
 from tests.folders import in_tmp_path  # noqa: F401
 from tests.service.world import BACK_END, CHANNEL, speakers
 
-AVERAGING = replace(BACK_END.model, enrols_exactly=False)
+AVERAGING = replace(BACK_END.model, averages_enrolment=True)
 COUNTING = replace(AVERAGING, counts_enrolment=True)
 EVERY_KIND = [BACK_END, Backend(AVERAGING), Backend(COUNTING), Backend.cosine()]
 

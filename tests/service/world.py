@@ -20,7 +20,7 @@ def speakers(rng, count, each):
 
 
 def _back_end():
-    model, pool = Model(PLDA, enrols_exactly=True), speakers(np.random.default_rng(1), 2000, 1)[0]
+    model, pool = Model(PLDA), speakers(np.random.default_rng(1), 2000, 1)[0]
     impostors = Backend(model).score(pool[:1000], pool[1000:])
     thresholds = {rate: float(np.quantile(impostors, 1 - rate)) for rate in (0.01, 0.001)}
     record = PoolRecord.of(model, pool)

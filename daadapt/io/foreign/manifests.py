@@ -34,7 +34,7 @@ def with_manifest(model: Model, manifest: Mapping[str, Any]) -> Model:
         else None,
         thresholds={float(rate): float(score) for rate, score in manifest.get("thresholds", [])},
         counts_enrolment=bool(manifest.get("counts_enrolment")),
-        enrols_exactly=bool(manifest.get("enrols_exactly")),
+        averages_enrolment=not manifest.get("enrols_exactly"),
         notes=notes,
     )
 
