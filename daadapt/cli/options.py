@@ -10,7 +10,7 @@ import click
 
 from daadapt.errors import DaadaptError
 
-# What an option means when it stands bare, and the next words that are its value instead.
+# For an option without `=`: its value, unless the next word fits the pattern and is the value.
 _BARE_SWITCH = ("true", re.compile("true|false", re.IGNORECASE))
 _BARE_VERBOSE = ("1", re.compile(r"-?\d+"))
 
@@ -33,9 +33,10 @@ class Number(click.FloatRange):
 def canonical_arguments(
     parameters: Iterable[click.Parameter], words: list[str]
 ) -> tuple[list[str], set[str]]:
-    """`words` with config files read, names normalised, switches given values and unsets gone.
+    """The command line for click, and the names of the options that only a config file sets.
 
-    Also the options that only a config file sets.
+    Each option becomes `--name=value`, in its first spelling. The options of each `--config` file
+    are added unless they are typed too, and an option with an empty value is left out.
     """
     options = {
         spelling: parameter

@@ -1,11 +1,12 @@
 """The `score-matrix` verb."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from daadapt.cli.table_options import columns_option
-from daadapt.cli.verb import KALDI, SOURCE, Verb, allow_commands_option, given, reject
+from daadapt.cli.verb import KALDI, SOURCE, Verb, allow_commands_option, reject
 from daadapt.options import check_rescaling
 
 if TYPE_CHECKING:
@@ -18,11 +19,28 @@ if TYPE_CHECKING:
 KALDI_OPTIONS = ("num_utts", "target_energy", "normalize_length", "simple_length_normalization")
 
 
+@dataclass(frozen=True)
+class _Options:
+    """The options of `command`. None means that one is not given."""
+
+    trials: str | None
+    columns: tuple[dict[str, str], ...]
+    spk2utt: str | None
+    num_utts: str | None
+    enrolment: str | None
+    cohort: Source | None
+    cohort_top: int | None
+    calibration: str | None
+    target_energy: float | None
+    normalize_length: bool | None
+    simple_length_normalization: bool | None
+
+
 @click.command("score-matrix", cls=Verb, sections={KALDI: KALDI_OPTIONS})
 @click.argument("model")
 @click.argument("enrol", type=SOURCE)
 @click.argument("test", type=SOURCE)
-@click.argument("last", nargs=-1, required=True, metavar="[TRIALS] SCORES")
+@click.argument("trials_and_scores", nargs=-1, required=True, metavar="[TRIALS] SCORES")
 @click.option("--trials", metavar="TRIALS", help="Score these pairs only. A key will do.")
 @click.option(
     "--num-utts", metavar="TABLE", help="How many utterances each enrolment vector averages."
@@ -65,7 +83,14 @@ KALDI_OPTIONS = ("num_utts", "target_energy", "normalize_length", "simple_length
 )
 @columns_option
 @allow_commands_option
-def command(model: str, enrol: Source, test: Source, last: tuple[str, ...], **options: Any) -> None:
+def command(
+    model: str,
+    enrol: Source,
+    test: Source,
+    trials_and_scores: tuple[str, ...],
+    trials: str | None,
+    **others: Any,
+) -> None:
     """Score trials, or every pair, with a model or with `cosine`.
 
     With trials, SCORES gets a line `enrol test score` for each, in their order. Without, it gets
@@ -78,12 +103,14 @@ def command(model: str, enrol: Source, test: Source, last: tuple[str, ...], **op
       daadapt score-matrix plda.h5 in_domain/vectors.ark in_domain/vectors.ark matrix.h5
       daadapt score-matrix --target-energy=0.1 plda ark:reco2utt scp:xvector.scp ark:scores.ark
     """
-    *positional_trials, scores = last
-    if len(positional_trials) + len(given("trials")) > 1:
+    *trial_lists, scores = trials_and_scores
+    if trials:
+        trial_lists.append(trials)
+    if len(trial_lists) > 1:
         raise click.UsageError("give one list of trials, as --trials or just before SCORES.")
-    if "" in positional_trials:
+    if "" in trial_lists:
         raise click.UsageError("TRIALS is an empty word; name the list, or leave it out.")
-    options["trials"] = options["trials"] or next(iter(positional_trials), None)
+    options = _Options(trials=trial_lists[0] if trial_lists else None, **others)
     _check_options(options)
 
     import logging
@@ -92,35 +119,37 @@ def command(model: str, enrol: Source, test: Source, last: tuple[str, ...], **op
     from daadapt.io.outputs import Output, check_outputs
     from daadapt.io.streams.specifiers import table_target
 
-    check_outputs((table_target(scores) if options["trials"] else scores, Output.SCORES))
-    rescaling = options["normalize_length"], options["simple_length_normalization"]
-    back_end = Backend.load(model).rescaling(*rescaling)
-    if options["target_energy"] is None:
+    check_outputs((table_target(scores) if options.trials else scores, Output.SCORES))
+    back_end = Backend.load(model).rescaling(
+        options.normalize_length, options.simple_length_normalization
+    )
+    if options.target_energy is None:
         count = _score_sets(back_end, enrol, test, scores, options)
     else:
-        count = _score_recordings(back_end, enrol, test, scores, options["target_energy"])
+        reco2utt, vectors = enrol, test  # the arguments of ivector-plda-scoring-dense
+        count = _score_recordings(back_end, reco2utt, vectors, scores, options.target_energy)
     logging.getLogger(__name__).info("wrote %d scores to %s", count, scores)
 
 
-def _check_options(options: dict[str, Any]) -> None:
-    if options["target_energy"] is not None:
+def _check_options(options: _Options) -> None:
+    if options.target_energy is not None:
         because = "with --target-energy, which scores every pair of each recording"
         reject("trials", "spk2utt", "num_utts", "cohort", "calibration", because=because)
-        if options["trials"]:
+        if options.trials:
             raise click.UsageError("with --target-energy, give MODEL RECO2UTT VECTORS SCORES.")
-    if not options["trials"]:
+    if not options.trials:
         reject("columns", because="without TRIALS")
-    if not options["spk2utt"]:
+    if not options.spk2utt:
         reject("enrolment", because="without --spk2utt")
-    if options["enrolment"] == "exact":
+    if options.enrolment == "exact":
         reject("num_utts", because="to --enrolment exact, which counts the vectors itself")
-    if not options["cohort"]:
+    if not options.cohort:
         reject("cohort_top", because="without --cohort")
-    check_rescaling(options["normalize_length"], options["simple_length_normalization"])
+    check_rescaling(options.normalize_length, options.simple_length_normalization)
 
 
 def _score_sets(
-    back_end: Backend, enrol: Source, test: Source, output: str, options: dict[str, Any]
+    back_end: Backend, enrol_source: Source, test_source: Source, output: str, options: _Options
 ) -> int:
     """Writes the scores of the trials, or of every pair, and returns their number."""
     import logging
@@ -135,49 +164,65 @@ def _score_sets(
     from daadapt.io.vectors import read_vectors
 
     log = logging.getLogger(__name__)
-    listed_in, cohort = options["trials"], options["cohort"]
-    trials = read_trials(listed_in, options["columns"]) if listed_in else None
-    # Each set is read once, as a pipe requires.
-    read = cache(partial(read_vectors, dim=back_end.model.input_dim))
-    enrol_ids, test_ids = read(enrol).ids, read(test).ids
-    s_norm = {"cohort": cohort and read(cohort).values, "cohort_top": options["cohort_top"]}
-    if cohort and (shared := {*enrol_ids, *test_ids} & {*read(cohort).ids}):
+    trials = read_trials(options.trials, options.columns) if options.trials else None
+    # One pipe may be named for several of the sets, and can be read only once.
+    read_once = cache(partial(read_vectors, dim=back_end.model.input_dim))
+    enrol, test = read_once(enrol_source), read_once(test_source)
+    cohort = read_once(options.cohort) if options.cohort else None
+    if cohort and (shared := {*enrol.ids, *test.ids} & {*cohort.ids}):
         log.warning("%d cohort ids are also enrolment or test ids", len(shared))
-    origin = Origin.of(back_end.model, **s_norm, scored=read(test).values)
-    calibration = options["calibration"] and read_calibration(options["calibration"], origin)
+    s_norm: dict[str, Any] = {
+        "cohort": cohort.values if cohort else None,
+        "cohort_top": options.cohort_top,
+    }
 
-    enrolled: Floats | Side = read(enrol).values
-    tables = options["spk2utt"], options["num_utts"]
-    wanted = trials.enrol_ids if trials else None
-    if found := read_enrolment(read(enrol), enrol, *tables, wanted, listed_in):
-        exact = options["enrolment"] and options["enrolment"] == "exact"
-        enrolled = back_end.enrol(found.vectors, found.speakers, counts=found.counts, exact=exact)
-        enrol_ids = found.ids
+    # A calibration suits only scores of the origin (model and cohort) that it was learned on.
+    origin = Origin.of(back_end.model, **s_norm, scored=test.values)
+    calibration = read_calibration(options.calibration, origin) if options.calibration else None
+
+    enrol_ids = enrol.ids
+    enrolled: Floats | Side = enrol.values
+    if enrolment := read_enrolment(
+        enrol,
+        enrol_source,
+        spk2utt=options.spk2utt,
+        num_utts=options.num_utts,
+        trial_ids=trials.enrol_ids if trials else None,
+        trials_name=options.trials,
+    ):
+        exact = None if options.enrolment is None else options.enrolment == "exact"
+        enrol_ids = enrolment.ids
+        enrolled = back_end.enrol(
+            enrolment.vectors, enrolment.speakers, counts=enrolment.counts, exact=exact
+        )
 
     if trials:
-        test_rows = rows_of(trials.test_ids, test_ids, listed_in, str(test))[trials.test]
-        enrol_rows = rows_of(trials.enrol_ids, enrol_ids, listed_in, str(enrol))[trials.enrol]
-        scores = back_end.score_trials(enrolled, read(test).values, enrol_rows, test_rows, **s_norm)
+        trials_name = str(options.trials)
+        test_rows = rows_of(trials.test_ids, test.ids, trials_name, str(test_source))
+        enrol_rows = rows_of(trials.enrol_ids, enrol_ids, trials_name, str(enrol_source))
+        scores = back_end.score_trials(
+            enrolled, test.values, enrol_rows[trials.enrol], test_rows[trials.test], **s_norm
+        )
         write_scores(output, trials, calibration(scores) if calibration else scores)
         return len(trials)
-    blocks = back_end.score_blocks(enrolled, read(test).values, **s_norm)
+    blocks = back_end.score_blocks(enrolled, test.values, **s_norm)
     if calibration:
         blocks, origin = map(calibration, blocks), origin.after(calibration)
-    write_matrix(output, enrol_ids, test_ids, blocks, origin)
-    return len(enrol_ids) * len(test_ids)
+    write_matrix(output, enrol_ids, test.ids, blocks, origin)
+    return len(enrol_ids) * len(test.ids)
 
 
 def _score_recordings(
     back_end: Backend, reco2utt: Source, source: Source, output: str, target_energy: float
 ) -> int:
     """Writes a matrix for each recording, and returns the number of scores."""
-    from daadapt.io.enrolments import grouped
+    from daadapt.io.enrolments import vectors_by_group
     from daadapt.io.labels import read_groups
     from daadapt.io.matrices import write_recording_matrices
     from daadapt.io.vectors import read_vectors
 
     groups, data = read_groups(reco2utt), read_vectors(source, dim=back_end.model.input_dim)
-    vectors, recordings = grouped(data, source, groups, reco2utt)
+    vectors, recordings = vectors_by_group(data, source, groups, reco2utt)
     matrices = back_end.score_recordings(vectors, recordings, target_energy)
     write_recording_matrices(output, groups, matrices)
     return sum(len(segments) ** 2 for segments in groups.values())

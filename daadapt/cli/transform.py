@@ -48,7 +48,7 @@ def command(
     import numpy as np
 
     from daadapt import Backend
-    from daadapt.io.enrolments import grouped
+    from daadapt.io.enrolments import vectors_by_group
     from daadapt.io.labels import read_groups
     from daadapt.io.outputs import Output, check_outputs, sparing_inputs
     from daadapt.io.streams.specifiers import sources_name
@@ -59,7 +59,7 @@ def command(
     dim = back_end.model.input_dim
     if spk2utt:
         groups, data = read_groups(spk2utt), read_vectors(vectors, dim=dim)
-        members, speakers = grouped(data, sources_name(vectors), groups, spk2utt)
+        members, speakers = vectors_by_group(data, sources_name(vectors), groups, spk2utt)
         chunks = iter([Vectors(list(groups), members)])  # with the ids of the rows to come
     else:
         chunks, speakers = read_chunks(vectors, dim=dim), None

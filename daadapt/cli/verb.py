@@ -1,4 +1,8 @@
-"""What every verb shares: Kaldi's option habits, logging, and failing with one message."""
+"""What every verb shares: Kaldi's option habits, logging, and failing with one message.
+
+A verb checks its options, checks its outputs, reads, calls the library, and writes. It imports the
+library inside its function, so that `--help` and a usage error need not wait for numpy.
+"""
 
 import errno
 import logging
@@ -99,7 +103,7 @@ class Verb(click.Command):
                     formatter.write_dl(rows)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["typed"] = list(args)
+        ctx.meta["typed"] = list(args)  # for --print-args; "words" is the same in click's form
         try:
             ctx.meta["words"], ctx.meta["from_config"] = canonical_arguments(self.params, args)
             return super().parse_args(ctx, list(ctx.meta["words"]))
@@ -107,7 +111,7 @@ class Verb(click.Command):
             raise failure(error) from error
 
     def invoke(self, ctx: click.Context) -> Any:
-        from daadapt.io.streams.files import appearing_together, keeping_inputs
+        from daadapt.io.streams.files import appearing_together, protecting_inputs
 
         _log_to_stderr(ctx.command_path, ctx.params["verbose"])
         if ctx.params["print_args"]:
@@ -115,27 +119,30 @@ class Verb(click.Command):
 
             click.echo(f"{ctx.command_path} {shlex.join(ctx.meta['typed'])}", err=True)
         try:
-            with _exiting_on_signals(), keeping_inputs(), appearing_together():
-                status = self._invoke_without_overruled(ctx)
+            # The verb writes to temporary files, which get their names as this block ends.
+            with _exiting_on_signals(), protecting_inputs(), appearing_together():
+                status = self._invoke_preferring_typed_options(ctx)
         except OptionError as error:
             raise click.UsageError(f"{error}.", ctx) from error
         except (DaadaptError, OSError, MemoryError) as error:
             raise failure(error) from error
-        if status:  # a verdict and no failure, so the verb's files have been kept
+        if status:  # such as the verdict of `check`. It is no error, so the outputs are kept
             ctx.exit(status)
 
-    def _invoke_without_overruled(self, ctx: click.Context) -> Any:
-        """A typed option beats its rivals in a config file.
+    def _invoke_preferring_typed_options(self, ctx: click.Context) -> Any:
+        """Runs the verb. A typed option beats a config file's option that excludes it.
 
-        A verb checks its options before any work, so it can start again without the losers.
+        For example, `--num-clusters` beats a file's `--stop`. A verb finds such rivals before it
+        does any work, so it can start again without the file's option.
         """
         from_config = ctx.meta["from_config"]
         while True:
-            del ctx.params["verbose"], ctx.params["print_args"]
+            del ctx.params["verbose"], ctx.params["print_args"]  # no verb's function takes these
             try:
                 return super().invoke(ctx)
             except RivalOptionsError as rivals:
-                if len(set(rivals.args) - from_config) != 1:
+                typed_rivals = set(rivals.args) - from_config
+                if len(typed_rivals) != 1:
                     raise
                 losers = tuple(f"{option}=" for option in from_config.intersection(rivals.args))
                 words = [word for word in ctx.meta["words"] if not word.startswith(losers)]
@@ -171,10 +178,12 @@ def given_options() -> Given:
 
 
 def given(*names: str) -> list[str]:
+    """Those of these options that the user set."""
     return [name for name in given_options() if name in names]
 
 
 def reject(*names: str, because: str) -> None:
+    """Fails with "--name does not apply {because}" if the user set any of these options."""
     given_options().reject(*names, because=because)
 
 
@@ -221,7 +230,7 @@ def _log_to_stderr(program: str, verbosity: int) -> None:
     warned: set[str] = set()
 
     def is_news(record: logging.LogRecord) -> bool:
-        """Each chunk of a stream may give the same warning."""
+        """Shows a warning once, though each chunk of a stream may give it."""
         if record.levelno < logging.WARNING:
             return True
         is_new = record.getMessage() not in warned

@@ -12,8 +12,8 @@ from daadapt.errors import DaadaptError
 from daadapt.io.streams.files import (
     TEMPORARY_PREFIX,
     appearing_together,
-    keeping_inputs,
     open_output,
+    protecting_inputs,
     written_size,
 )
 from daadapt.io.text.json_files import read_json, write_json
@@ -66,7 +66,7 @@ def _check_replaceable(folder: Path, names: Iterable[str]) -> None:
             raise DaadaptError(f"{folder} holds files but no simulated corpus; {remedy}")
         return
     path = (folder / MARKER).absolute()
-    with keeping_inputs(), read_json(path, "record of a simulated corpus", remedy) as marker:
+    with protecting_inputs(), read_json(path, "record of a simulated corpus", remedy) as marker:
         sizes = dict(marker["sizes"])
     for name in names:
         if (folder / name).exists() and (folder / name).stat().st_size != sizes.get(name):

@@ -26,7 +26,7 @@ class Enrolment:
     counts: Ints | None
 
 
-def grouped(
+def vectors_by_group(
     data: Vectors, source: object, groups: Mapping[str, list[str]], table: object
 ) -> tuple[Floats, Ints]:
     """The members' vectors, group after group, and the number of each one's group.
@@ -41,27 +41,34 @@ def grouped(
 def read_enrolment(
     data: Vectors,
     source: Source,
+    *,
     spk2utt: Name | None,
     num_utts: Name | None,
-    wanted: list[str] | None,
-    wanted_in: Name | None,
+    trial_ids: list[str] | None,
+    trials_name: Name | None,
 ) -> Enrolment | None:
-    """How to enrol the `wanted` ids, or all, from `data`. None if its vectors serve as they are."""
+    """The speakers and counts with which to enrol `data`, or None if each vector stands alone.
+
+    With `trial_ids`, the enrolment ids of a trial list, only those are enrolled.
+    """
     groups = read_groups(spk2utt) if spk2utt else None
-    may_name_models = wanted and not groups and not set(data.ids).issuperset(wanted)
-    if may_name_models and (groups := read_enrolment_models(source)):
+    # Trials that name no vectors may name the speakers that a SIDEKIT file lists beside them.
+    may_name_speakers = trial_ids and not groups and not set(data.ids).issuperset(trial_ids)
+    if may_name_speakers and (groups := read_enrolment_models(source)):
         log.info("enrolling the %d models of the modelset in %s", len(groups), source)
     if not groups and not num_utts:
         return None
 
     known, known_in = list(groups or data.ids), str(spk2utt or source)
-    ids = wanted or known
-    rows = rows_of(ids, known, str(wanted_in), known_in)
+    ids = trial_ids or known
+    rows = rows_of(ids, known, str(trials_name), known_in)
     counts = None
     if num_utts:
         table = read_counts(num_utts)
         counts = np.array(list(table.values()))[rows_of(ids, list(table), known_in, str(num_utts))]
     if not groups:
         return Enrolment(ids, data.values[rows], None, counts)
-    vectors, speakers = grouped(data, source, {name: groups[name] for name in ids}, known_in)
+    vectors, speakers = vectors_by_group(
+        data, source, {name: groups[name] for name in ids}, known_in
+    )
     return Enrolment(ids, vectors, speakers, counts)

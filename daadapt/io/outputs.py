@@ -11,7 +11,13 @@ import numpy as np
 from daadapt.arrays import Floats
 from daadapt.errors import DaadaptError
 from daadapt.io.formats import SCP, TABLE, Kind, format_of, table_kind
-from daadapt.io.streams.files import Name, check_writable, is_file_output, keeping_inputs, open_file
+from daadapt.io.streams.files import (
+    Name,
+    check_writable,
+    is_file_output,
+    open_file,
+    protecting_inputs,
+)
 from daadapt.io.streams.scanner import HEAD_BYTES, Scanner
 from daadapt.io.streams.specifiers import Source, parse_target
 from daadapt.io.text import words
@@ -58,7 +64,8 @@ _INDEX_LINE = re.compile(rb"\S+ .+:\d+\n")
 _LABEL_LINES = re.compile(rb"(?:\S++ \S++\n)*+")
 _LABEL_BYTES_SEEN = 1 << 28
 _JUNK_LINES = re.compile(rb"(?:\S++ junk\n)++")
-# Names have the columns of scores. But only they have `unknown`, or the best candidate twice.
+# The output of `identify` has the columns of a score list. It is surely no score list if a line has
+# `unknown`, or repeats its name and score as the first candidate of --top.
 _NAME_LINES = re.compile(rb"(?:\S++(?: (?!-?\d+\.\d{6} )\S++ (?:-?\d++\.\d{6}|-inf))++\n)++")
 _SURE_NAME_LINE = re.compile(rb"^\S++ (?:unknown \S++|(\S++ \S++) \1)\s", re.MULTILINE)
 
@@ -74,16 +81,16 @@ def check_outputs(*outputs: tuple[Name | None, Output]) -> None:
             raise DaadaptError(f"{name} is named for two outputs; give each its own file")
         check_writable(name)
         if _exists(name) and (held := _held_in(name)) and kind not in held:
-            is_key_slip = held[0] is Output.TRIALS and kind is Output.CALIBRATION
+            forgot_key_option = held[0] is Output.TRIALS and kind is Output.CALIBRATION
             raise DaadaptError(
                 f"{name} holds {held[0]}, which would be replaced by {kind}; "
-                + ("a key goes after --key. " if is_key_slip else "check the arguments. ")
+                + ("a key goes after --key. " if forgot_key_option else "check the arguments. ")
                 + "The output comes last; if this one is meant, remove the file first"
             )
 
 
 def check_label_output(output: Name, speakers: Collection[str]) -> None:
-    """For labels that are cluster numbers or these speakers' names. True labels are kept."""
+    """Fails if `output` holds labels other than cluster numbers and these speakers' names."""
     name = parse_target(output).name
     if _exists(name) and not _holds_cluster_labels(name, speakers):
         raise DaadaptError(
@@ -120,7 +127,7 @@ def sparing_inputs(
     target, old = parse_target(output), None
     if _exists(target.name) and not target.index:
         held = read_chunks(Source(target.name))
-        with keeping_inputs(), suppress(DaadaptError), closing(held):
+        with protecting_inputs(), suppress(DaadaptError), closing(held):
             old = next(held).values[0]
     # Reading and writing go on while threads change the chunks in between.
     changed = (

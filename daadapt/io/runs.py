@@ -1,4 +1,7 @@
-"""Runs of vectors, as every reader gives them: checking them, and keeping them for later."""
+"""Checking runs of vectors, and keeping them for a second pass.
+
+A run is what every reader yields: the ids and the matrix of some consecutive vectors of a file.
+"""
 
 import logging
 import os

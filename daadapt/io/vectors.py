@@ -44,8 +44,8 @@ def read_vectors(specifiers: Sources, *, dim: int | None = None) -> Vectors:
     sources = parse_sources(specifiers)
     if len(sources) == 1:
         sources = [replace(sources[0], is_read_whole=True)]
-    # Reserving costs nothing until it is filled, and saves a copy when one piece holds it all.
-    # An scp line, or compressed data, stands for many times its own size.
+    # The rows are copied into arrays of `room` bytes. Unused room costs no memory, and if one array
+    # holds all rows, they need no second copy. An scp file is far smaller than its vectors.
     room = _BYTES_PER_PIECE
     if all(map(is_plain_file, sources)):
         size = sum(map(os.path.getsize, sources))
@@ -143,8 +143,8 @@ def runs_by_source(
 ) -> Iterator[tuple[Source, Iterator[Run]]]:
     """Each source with its unchecked runs, which must be used up before the next is asked for.
 
-    The source stays open on `stack`, so that a failed command or a broken gzip file can take the
-    blame for an error in its vectors.
+    The source stays open on `stack`. If its vectors are cut short because a command failed or a
+    gzip file is broken, the error then names that cause.
     """
     rows_read = 0
 
@@ -170,7 +170,7 @@ def _checked_runs(sources: list[Source], dim: int | None, skip_bad: bool = False
 
 
 def _packed(runs: Iterable[Run], rows_per_chunk: Callable[[int], int]) -> Iterator[Vectors]:
-    """Copies each run, while it is still in the cache, into chunks sized by their row's bytes."""
+    """The runs, copied into chunks as they come. `rows_per_chunk` is given the bytes of a row."""
     ids: list[str] = []
     values: Floats = np.empty((0, 0), np.float32)
     for run_ids, rows in runs:

@@ -17,7 +17,7 @@ import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.files import keeping_inputs
+from daadapt.io.streams.files import protecting_inputs
 from daadapt.io.vectors import Vectors, read_chunks, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
@@ -156,7 +156,7 @@ def test_a_folder_and_an_scp_of_npy_files():
     Path("v.scp").write_text("".join(f"{name} v/{name}.npy\n" for name in IDS))
     for source in ("v", "v/", "v.scp", "scp:v.scp"):
         assert_read(source)
-    with keeping_inputs(), pytest.raises(DaadaptError, match="also an input"):
+    with protecting_inputs(), pytest.raises(DaadaptError, match="also an input"):
         write_vectors(f"v/{IDS[7]}.npy", [read_vectors("v")])
 
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daadapt.errors import DaadaptError
-from daadapt.io.streams.files import keeping_inputs
+from daadapt.io.streams.files import protecting_inputs
 from daadapt.io.vectors import Vectors, VectorStream, joined, read_vectors, write_vectors
 from tests.folders import in_tmp_path  # noqa: F401
 
@@ -323,5 +323,5 @@ def test_the_faulty_source_among_several_is_named(sources, message):
 
 @pytest.mark.usefixtures("jobs")
 def test_no_match_of_a_pattern_is_replaced():
-    with keeping_inputs(), pytest.raises(DaadaptError, match="also an input"):
+    with protecting_inputs(), pytest.raises(DaadaptError, match="also an input"):
         write_vectors("x.10.ark", [read_vectors("x.*.ark")])

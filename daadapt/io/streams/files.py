@@ -30,7 +30,7 @@ _OPEN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 _CUT_SHORT = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 _SECONDS_TO_EXIT = 0.3
 
-# For each open `keeping_inputs` block, the device and inode of every file that it has read.
+# For each open `protecting_inputs` block, the device and inode of every file that it has read.
 _inputs: list[set[tuple[int, int]]] = []
 # Inside an `appearing_together` block, each finished output's name and its temporary file.
 _finished: ContextVar[dict[str, Path] | None] = ContextVar("finished outputs", default=None)
@@ -97,8 +97,11 @@ def split_offset(name: str) -> tuple[str, int]:
 
 
 @contextmanager
-def keeping_inputs() -> Iterator[None]:
-    """No output of this block may replace a file that it has read. An inner block stands alone."""
+def protecting_inputs() -> Iterator[None]:
+    """No output of this block may replace a file that it has read.
+
+    A file that an inner block reads is protected only there.
+    """
     _inputs.append(set())
     try:
         yield
