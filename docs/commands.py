@@ -1,4 +1,7 @@
-"""Prints docs/commands.md: the help of every verb, less its examples and what is said already."""
+"""Prints docs/commands.md: the help of every verb, less its examples and what is said already.
+
+The rarer options, which `--help` gives under headings of their own, are only named.
+"""
 
 import click
 
@@ -17,14 +20,17 @@ first_verb: dict[tuple[str, str], str] = {}
 
 def once(row: tuple[str, str], verb_name: str) -> tuple[str, str]:
     first = first_verb.setdefault(row, verb_name)
-    return row if first == verb_name else (row[0], f"As in {first}.")
+    cross_reference = f"As in {first}."
+    is_worth_it = first != verb_name and len(row[1]) > 3 * len(cross_reference)
+    return (row[0], cross_reference) if is_worth_it else row
 
 
 root = click.Context(main, info_name="daadapt", terminal_width=100)
-print(
-    "# Commands\n\nThis is each verb's `--help`, which also has examples. An option that shows no"
-)
-print("value is a switch, and also takes `=true` and `=false`.")
+print("""\
+# Commands
+
+This is each verb's `--help`, without its examples. The rarer options are only named here, and
+`--help` explains them. An option that shows no value is a switch, and also takes `=true` and `=false`.""")
 general: dict[str, str] = {}
 for name in main.list_commands(root):
     verb = main.get_command(root, name)
@@ -38,6 +44,9 @@ for name in main.list_commands(root):
         rows = [row for option in options if (row := help_row(option, context))]
         if heading == GENERAL:
             general.update(rows)
+        elif heading in verb.sections:
+            with page.section(heading):
+                page.write_text(" ".join(option.opts[0] for option in options))
         elif rows:
             with page.section(heading):
                 page.write_dl([once(row, name) for row in rows])
@@ -46,4 +55,3 @@ for name in main.list_commands(root):
 page = root.make_formatter()
 page.write_dl(list(general.items()))
 print(section(GENERAL, page.getvalue()))
-print("\n`simulate` reads no vectors, and so has no `--allow-scp-commands`.")

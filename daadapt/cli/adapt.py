@@ -51,23 +51,31 @@ SECTIONS = {
 @click.option(
     "--same-speaker",
     metavar="MAP",
-    help="`utt group` lines, such as utt2reco. One group is one speaker; two may be the same.",
+    help="`utt group` lines, such as utt2reco. A group has one speaker, who may be in others too.",
 )
 @click.option("--domains", metavar="MAP", help="`utt domain` lines: channels for scores to ignore.")
 @click.option("--write-labels", metavar="LABELS", help="Write each vector's pseudo-speaker.")
-@click.option("--write-confidence", metavar="TABLE", help="Write each label's probability.")
 @click.option(
-    "--min-confidence", type=Number(0, 1), default=0, help="Leave less sure vectors out of LABELS."
+    "--write-confidence", metavar="TABLE", help="Write the probability that each label is right."
 )
 @click.option(
-    "--min-cluster-size", type=click.IntRange(1), default=1, help="Then leave smaller clusters out."
+    "--min-confidence",
+    type=Number(0, 1),
+    default=0,
+    help="With --write-labels: leave out the vectors whose probability is lower.",
+)
+@click.option(
+    "--min-cluster-size",
+    type=click.IntRange(1),
+    default=1,
+    help="With --write-labels: then leave out the clusters that are smaller.",
 )
 @click.option(
     "--write-calibration",
     metavar="FILE",
     help="For a Kaldi model, which cannot hold it: write the calibration and its thresholds.",
 )
-@click.option("--seed", type=click.IntRange(0), default=Options.seed, help="Of the label draws.")
+@click.option("--seed", type=click.IntRange(0), default=Options.seed, help="Seeds the clustering.")
 @click.option(
     "--alpha",
     type=Number(*RANGES["alpha"]),

@@ -32,7 +32,7 @@ SECTIONS = {"Options for durations": ("durations", "max_duration")}
 @click.option(
     "--model",
     metavar="MODEL",
-    help="Score the input, if it is vectors, with this model. Or the model that made SCORES.",
+    help="The model with which to score vectors, or the one that made SCORES.",
 )
 @click.option("--cohort", type=SOURCE, metavar="VECTORS", help="With --model: as in score-matrix.")
 @click.option("--cohort-top", type=click.IntRange(2), help="With --cohort: as in score-matrix.")

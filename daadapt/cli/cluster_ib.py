@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     "--beta",
     type=Number(1e-6),
     default=Bottleneck.beta,
-    help="The weight of relevant information against compression. A low value favours giants.",
+    help="The weight of relevance against compression. A low value favours one giant cluster.",
 )
 @click.option(
     "--temperature",

@@ -34,7 +34,9 @@ MODEL_OPTIONS = ("mean", "transform", "normalize_length", "simple_length_normali
 @click.option("--mean", metavar="FILE", help="Model: a mean.vec or .npy vector, to subtract first.")
 @click.option("--transform", metavar="FILE", help="Model: transform.mat, or VBx's transform.h5.")
 @click.option("--normalize-length", type=bool, help="Model: store this option of score-matrix.")
-@click.option("--simple-length-normalization", type=bool, help="Model: store this one too.")
+@click.option(
+    "--simple-length-normalization", type=bool, help="Model: store this option of score-matrix."
+)
 @click.option(
     "--reco2utt",
     metavar="MAP",

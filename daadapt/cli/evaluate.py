@@ -68,9 +68,7 @@ SECTIONS = {
 @click.option(
     "--c-miss", type=_ERROR_COST, default=Cost.c_miss, help="Cost of a miss, at every prior."
 )
-@click.option(
-    "--c-fa", type=_ERROR_COST, default=Cost.c_fa, help="Cost of a false alarm, likewise."
-)
+@click.option("--c-fa", type=_ERROR_COST, default=Cost.c_fa, help="Cost of a false accept.")
 @click.option(
     "--cost",
     type=click.Choice(COST_NAMES, case_sensitive=False),
@@ -117,9 +115,11 @@ SECTIONS = {
     "--confidence",
     type=Number(0.5, 1, max_open=True),
     default=Resampling.confidence,
-    help="Of the intervals.",
+    help="The intervals' confidence level.",
 )
-@click.option("--seed", type=click.IntRange(0), default=Resampling.seed, help="Of the resampling.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=Resampling.seed, help="Seeds the resampling."
+)
 @click.option(
     "--by",
     metavar="COLUMN",

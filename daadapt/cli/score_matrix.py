@@ -49,7 +49,7 @@ class _Options:
 @click.option(
     "--enrolment",
     type=click.Choice(["average", "exact"]),
-    show_default="exact for a model to which this release gave thresholds",
+    show_default="exact if adapt or train-plda gave the model thresholds",
     help="With --spk2utt: score the vectors' mean as one vector, or take the exact joint LLR.",
 )
 @click.option(

@@ -67,8 +67,8 @@ def command(
 ) -> None:
     """Train a PLDA back end on labelled vectors.
 
-    LABELS is an utt2spk or spk2utt file for the raw VECTORS. MODEL holds its own preprocessing,
-    so every other verb takes raw vectors too, and a calibration from held-out speakers.
+    LABELS is an utt2spk or spk2utt file for the raw VECTORS. MODEL holds a calibration from
+    held-out speakers. It also holds its own preprocessing, so every other verb takes raw vectors.
 
     \b
     Example:
