@@ -30,7 +30,8 @@ print("""\
 # Commands
 
 This is each verb's `--help`, without its examples. The rarer options are only named here, and
-`--help` explains them. An option that shows no value is a switch, and also takes `=true` and `=false`.""")
+`--help` explains them. An option that shows no value is a switch, and also takes `=true`
+and `=false`.""")
 general: dict[str, str] = {}
 for name in main.list_commands(root):
     verb = main.get_command(root, name)
