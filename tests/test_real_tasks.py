@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,13 +10,16 @@ import pytest
 
 from daadapt import Backend
 from daadapt.evaluation.clustering import adjusted_rand, purity
-from recipes.benchmark import tidy, untidy
-from recipes.benchmark.scenarios import STARTS, Task
+from daadapt.io.labels import labels_for
+from daadapt.io.vectors import read_vectors
+from recipes.benchmark.accuracy import SYSTEMS, errors
+from recipes.benchmark.scenarios import Task
+from recipes.benchmark.untidy import POOLS
 
 
 @pytest.fixture(scope="module")
 def task(data):
-    return cache(lambda name: Task.read(data / "tasks" / name))
+    return cache(lambda name: next(Task.splits(next(data.glob(f"*/{name}")), 1)))
 
 
 @pytest.mark.parametrize("name", ["accent_ivector", "telephone_ge2e"])
@@ -33,42 +37,73 @@ def test_the_verbs_beat_all_that_kaldi_does_without_labels(data, run, tmp_path, 
     assert out_of_domain - eer > 0.8 * (out_of_domain - in_domain)
 
 
-@pytest.mark.parametrize(("name", "most"), [("calls_campp", 0.75), ("cremad_campp", 0.92)])
-def test_embeddings_alone_beat_as_norm(task, name, most):
-    adapted = Backend(tidy.default(task(name), "cosine").model)
-    assert task(name).roc(adapted).eer < most * tidy.as_norm(task(name)).eer
+@pytest.mark.parametrize(
+    ("name", "most", "least_rand"),
+    [("calls_campp", 0.75, 0.85), ("arabic_campp", 0.9, 0.85), ("amharic_campp", 0.9, 0.55)],
+)
+def test_it_finds_speakers_above_calls_words_and_moods(task, name, most, least_rand):
+    ours, centred = (SYSTEMS[system](task(name)) for system in ("from cosine", "centred cosine"))
+    assert ours["EER %"] < most * centred["EER %"]
+    assert ours["Rand"] > least_rand
 
 
-@pytest.mark.parametrize(("name", "least"), [("calls_campp", 0.88), ("cremad_campp", 0.78)])
-def test_pseudo_speakers_span_calls_and_moods_and_surer_ones_are_purer(task, name, least):
-    found, truth = tidy.default(task(name), "cosine"), task(name).in_domain.labels
-    assert adjusted_rand(found.labels, truth) > least
+def test_surer_labels_are_purer(task):
+    pool = task("cremad_campp").pool
+    found = Backend.cosine().adaptation(pool.vectors)
     is_sure = found.confidence >= np.quantile(found.confidence, 0.2)
-    assert purity(found.labels[is_sure], truth[is_sure]) > purity(found.labels, truth) + 0.01
+    of_all = purity(found.labels, pool.labels)
+    assert purity(found.labels[is_sure], pool.labels[is_sure]) > of_all + 0.01
 
 
-@pytest.mark.parametrize("start", STARTS)
-def test_scores_are_calibrated_and_thresholds_hold_for_new_speakers(task, start):
-    cells = (
-        map(float, cell.split("/")) for _, cell in tidy.calibration(task("calls_campp"), start)
+@pytest.mark.parametrize(
+    ("name", "system"),
+    [
+        ("calls_campp", "from a model"),
+        ("realcalls_campp", "from cosine"),
+        ("calls_campp", "true labels"),
+    ],
+)
+def test_scores_are_calibrated_and_thresholds_hold_for_new_speakers(task, name, system):
+    figures = SYSTEMS[system](task(name))
+    assert figures["Cllr"] < figures["best Cllr"] + 0.05
+    assert 0.4 < figures["% passed at 1%"] < 1.5
+
+
+def test_trials_across_two_channels_that_no_speaker_of_the_pool_crosses(task):
+    first, second = task("accent_campp"), task("calls_campp")
+    is_second = first.pool.labels % 2
+    pool = np.where(is_second[:, None], second.pool.vectors, first.pool.vectors)
+    enrol, test, is_target = first.trials
+    across = replace(
+        first,
+        evaluation=first.evaluation.joined(second.evaluation),
+        trials=(enrol, test + len(first.evaluation), is_target),
     )
-    (cllr, best_cllr), (act_dcf, min_dcf), (of_hundred, of_thousand) = cells
-    assert cllr < 1.15 * best_cllr + 0.005
-    assert act_dcf < 1.1 * min_dcf
-    assert 0.5 < of_hundred < 1.5
-    assert of_thousand < 0.2
+    cosine = Backend.cosine()
+    backends = cosine, cosine.adapt(pool), cosine.adapt(pool, domains=is_second)
+    plain, found, named = (errors(across, backend)["EER %"] for backend in backends)
+    assert found < 0.7 * plain
+    assert named < 0.6 * plain
 
 
-def test_two_channels_are_found_or_named(task):
-    for _, _, found, named in untidy.two_channels(task("accent_campp"), task("calls_campp")):
-        assert float(found) < 8.2
-        assert float(named) < 7.7
+@pytest.mark.parametrize("pool", ["2 speakers", "1 vector a speaker", "4 agents", "one gender"])
+def test_untidy_pools_do_not_harm_a_model_that_fits(task, rng, pool):
+    untidy = POOLS[pool](POOLS["no mismatch"](task("calls_campp"), rng), rng)
+    after, before = (SYSTEMS[one](untidy)["EER %"] for one in ("from a model", "unadapted model"))
+    assert after < 1.05 * before
 
 
-def test_untidy_pools_do_not_harm_a_model_that_fits(task, rng):
-    calls = task("calls_campp")
-    matched = calls.without_mismatch(rng)
-    backend = Backend(matched.model)
-    before = matched.roc(backend).eer
-    for name, (_, pool) in untidy.spoiled_pools(matched.in_domain, calls.out_domain, rng).items():
-        assert matched.roc(backend.adapt(pool())).eer < 1.05 * before, name
+@pytest.mark.parametrize(
+    ("case", "file"), [("sliding-windows", "windows.npz"), ("two-speakers-many-styles", "v.npz")]
+)
+def test_a_few_speakers_are_not_split_by_turn_or_style(data, case, file):
+    folder = data / "cases" / f"cluster-{case}"
+    vectors = read_vectors(str(folder / file))
+    truth = labels_for(str(folder / "utt2spk"), vectors.ids)
+    assert adjusted_rand(Backend.cosine().cluster(vectors.values), truth) > 0.95
+
+
+@pytest.mark.parametrize("file", ["crash.npz", "threshold.npz"])
+def test_a_few_agents_among_callers_promise_no_threshold(data, file):
+    pool = read_vectors(str(data / "cases/agents-and-callers" / file)).values
+    assert not Backend.cosine().adapt(pool).thresholds

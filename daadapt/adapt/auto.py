@@ -101,7 +101,8 @@ def _report(speakers: Speakers, fit: Fit, adapted: Model, support: float) -> dic
         log.log(level, "%s", line)
 
     say(f"Found {speakers.count} pseudo-speakers among {len(speakers.place_of)} vectors.")
-    say(f"Moved the mean, and gave the pool's covariances a weight of {fit.blend.alpha:.2f}.")
+    say(f"Moved the mean {fit.mean_weight:.0%} of the way to the pool's.")
+    say(f"Gave the pool's covariances a weight of {fit.blend.alpha:.2f}.")
     if (domains := int(fit.sample.domains.max()) + 1) > 1:
         say(f"Scores ignore the differences between the {domains} given domains.")
     if adapted.is_calibrated:
@@ -121,7 +122,7 @@ def _report(speakers: Speakers, fit: Fit, adapted: Model, support: float) -> dic
         "method": "auto",
         "vectors": len(speakers.place_of),
         "clusters": speakers.count,
-        "mean_weight": 1.0,
+        "mean_weight": round(fit.mean_weight, 4),
         "alpha": round(fit.blend.alpha, 4),
         "summary": lines,
     }

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from daadapt.adapt.mismatch import covariance_weight, mean_weight
 from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.cluster.pool import Pool, dealt, effective_speakers, places_in_clusters, renumbered
@@ -19,7 +20,7 @@ IGNORED = 30  # times a direction's variance: enough noise for scores to ignore 
 LENGTHENED_SHARE = 0.9  # of the pool's vectors
 LENGTH_SAMPLE = 5000
 WIDEST_VOICE = 2  # times the variance that chance gives a direction
-MEAN_DOUBT = 20  # speakers
+MEAN_DOUBT = 25  # speakers
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +53,21 @@ class Fit:
     blend: Blend
     sample: Sample
     speakers: float  # as many equal ones would give the mean as precisely
+    mean_weight: float
     nuisance: Floats  # variance for scores to ignore
 
     @classmethod
     def of(cls, prior: Model, sample: Sample) -> Self:
+        pool, speakers = sample.pool, effective_speakers(sample.labels)
+        moved = mean_weight(prior, pool, speakers)
         # The mean of a few speakers is mostly their voices, so others will lie far along its shift.
-        shift = sample.pool.mean - prior.plda.mean
-        speakers = effective_speakers(sample.labels)
+        shift = moved * (pool.mean - prior.plda.mean)
         doubt = np.outer(shift, shift) / speakers
-        nuisance = IGNORED * (doubt + _between_domains(sample.pool, sample.domains))
-        return cls(Blend.of(prior, sample.labels), sample, speakers, nuisance)
+        nuisance = IGNORED * (doubt + _between_domains(pool, sample.domains))
+        # A new mean also shows a new domain, and takes fewer speakers to show.
+        weight = max(covariance_weight(prior, pool, speakers), moved)
+        blend = Blend.of(prior, sample.labels, weight)
+        return cls(blend, sample, speakers, moved, nuisance)
 
     def whole(self) -> Model:
         pool = self.sample.pool
@@ -77,8 +83,9 @@ class Fit:
         if prior.knows_no_domain:
             # Wider voices make scores rest on distances, for which the mean need not be right.
             between_cov = between_cov * (1 + MEAN_DOUBT / self.speakers)
+        mean = prior.plda.mean + self.mean_weight * (mean - prior.plda.mean)
         plda = Plda.from_covariances(mean, between_cov, within_cov + channels + self.nuisance)
-        if not prior.chain:  # Kaldi's format, which Kaldi must score alike
+        if not prior.chain or prior.scoring is ScoringMode.TEXTBOOK:  # Kaldi's format, or by choice
             return replace(prior, plda=plda)
         # Noisy vectors are short, and gain from a common length. Long ones are far from the pool,
         # as another gender is, and shortening them would draw them together.

@@ -29,8 +29,8 @@ class PseudoKey:
         speakers = find_speakers(model, vectors)
         if not speakers.are_clear or speakers.count < FEWEST_CLUSTERS:
             raise DaadaptError(
-                f"no speaker clearly recurs among these {len(vectors)} utterances, so there are no "
-                f"targets to learn from; {REMEDY}"
+                f"no speaker clearly recurs among these {len(vectors)} utterances, unless as "
+                f"segments of one recording, so there are no targets to learn from; {REMEDY}"
             )
         return cls(speakers.draws[-1][speakers.place_of], np.sort(speakers.rows))
 

@@ -14,8 +14,8 @@ class Recovery:
     """The limits of `implied_points`."""
 
     landmarks = 512
-    most_dimensions = 64  # further ones hold mostly the error of the diagonal's stand-in
-    least_singular_share = 1e-3
+    most_dimensions = 64
+    least_variance = 0.2  # of the mean; weaker dimensions hold the error of the diagonal's stand-in
 
 
 class OwnCohort:
@@ -105,7 +105,8 @@ def implied_points(scores: Floats) -> Floats:
     products -= products.mean(axis=1, keepdims=True)
     squares, axes = np.linalg.eigh(products @ products.T)  # the singular values, squared
     widest = np.argsort(-squares)[: Recovery.most_dimensions]
-    kept = widest[squares[widest] > Recovery.least_singular_share**2 * squares[-1]]
+    variances = np.sqrt(np.maximum(squares[widest], 0))
+    kept = widest[variances > Recovery.least_variance * variances.mean()]
     points: Floats = products.T @ (axes[:, kept] / squares[kept] ** 0.25)
     return points.astype(np.float32)
 

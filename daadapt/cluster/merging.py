@@ -43,7 +43,8 @@ def merged(units: Floats, labels: Ints, pinned: Ints, effort: Effort) -> Ints:
     needed = LIKENESS * np.log(np.clip(speakers, FEWEST_SPEAKERS, MOST_SPEAKERS))
     needed = needed * union**SIZE_POWER * (USUAL_TIGHTNESS / usual) ** LOOSENESS_POWER
     directions = with_length(sums)
-    by_chance = CHANCE * np.log(min(len(sizes), 2 * MOST_SPEAKERS)) ** 1.5 / units.shape[1] ** 0.5
+    by_chance = CHANCE * np.log(min(len(sizes), 2 * MOST_SPEAKERS)) ** 1.5
+    by_chance /= np.sqrt(units.shape[1])
     has_pin = np.bincount(labels[pinned], minlength=len(sizes)) > 0
     joins = (
         (nearest[nearest] == clusters)

@@ -30,11 +30,10 @@ CONFIDENCE_TEMPERATURE = 6  # they are surer still of clusters that were fitted 
 MOST_ROUNDS, MERGES_A_ROUND = 10, 2
 SETTLED = 0.02  # a round that removes a smaller share of the clusters is the last
 DRAWS = 3
-CLEAR = 3  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
+SAMPLE_SIZE = 3000
+CLEAR = 2.6  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
 # Of the mean cosine within clusters. Segments of one recording lie above, and few speakers do.
 TIGHTEST = 0.63
-TIGHTER = 0.1  # than a model's own speakers, which a new domain's can be
-SAMPLE_SIZE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,12 +148,11 @@ class _Search:
         return self.pool.units(axes / np.sqrt(np.maximum(variances / variances.mean(), cap)))
 
     def _are_recordings(self, labels: Ints) -> bool:
-        """Whether the clusters are too tight for speakers, the prior's included."""
-        old, points = self.prior.plda, self.pool.points
+        """Whether the clusters are too tight for speakers."""
+        points = self.pool.points
         scales = 1 / np.maximum(np.sqrt(np.vecdot(points, points)), np.finfo(np.float32).tiny)
         _, sizes, sums = sum_by_label(points, labels, scales, np.float32)
-        speakers_share = float(np.trace(old.between_cov) / np.trace(old.total_cov))
-        return tightness(sizes, sums) > max(TIGHTEST, speakers_share + TIGHTER)
+        return tightness(sizes, sums) > TIGHTEST
 
     def _swept(self, sweeps: Sweeps, rows: Ints, greedy: bool = False) -> Ints:
         sweeps.sweep(rows, self.random, greedy)
@@ -166,14 +164,18 @@ class _Search:
 def _outdo_chance(units: Floats, labels: Ints) -> bool:
     """Whether a vector agrees with its cluster far better than with the best of many strangers."""
     _, sizes, sums = sum_by_label(units, labels, dtype=units.dtype)
-    some = np.flatnonzero(sizes[labels] > 1)[:SAMPLE_SIZE]
-    if len(some) < 2:
+    if sizes.max() < 2:
         return False
+    deviation = _chance_deviation(units, labels, sizes, sums) / np.sqrt(np.mean(sizes[labels]) - 1)
+    return bool(tightness(sizes, sums) > CLEAR * deviation * np.sqrt(np.log(len(units))))
+
+
+def _chance_deviation(units: Floats, labels: Ints, sizes: Ints, sums: Floats) -> float:
+    """The deviation of a cosine between unrelated vectors, by what varies within clusters."""
+    some = np.flatnonzero(sizes[labels] > 1)[:SAMPLE_SIZE]
     own = labels[some]
     residuals = units[some] - sums[own] / sizes[own, None].astype(units.dtype)
     scatter = (residuals.T @ residuals).astype(np.float64)
-    # The variance of a cosine between residuals, less what the sample's own size adds to it.
-    freedom = np.sum(1 - 1 / sizes[own])
-    variance = np.square(scatter).sum() / max(np.trace(scatter) ** 2, 1e-30) - 1 / freedom
-    deviation = np.sqrt(max(variance, 1 / len(scatter)) / (np.mean(sizes[labels]) - 1))
-    return bool(tightness(sizes, sums) > CLEAR * deviation * np.sqrt(np.log(len(units))))
+    variance = np.square(scatter).sum() / max(np.trace(scatter) ** 2, 1e-30)
+    of_sample = 1 / max(np.sum(1 - 1 / sizes[own]), 1)  # what a sample of this size adds
+    return float(np.sqrt(max(variance - of_sample, 1 / len(scatter))))

@@ -27,17 +27,18 @@ class Blend:
 
     prior: Model
     speakers: float
+    weight: float = 1.0  # less if the pool may differ from the prior by chance alone
 
     @staticmethod
-    def of(prior: Model, labels: Ints) -> Blend:
+    def of(prior: Model, labels: Ints, weight: float = 1.0) -> Blend:
         shares = np.clip((np.bincount(labels) - 1) / (FULL_SPEAKER - 1), 0, 1)
-        return Blend(prior, float(shares.sum()))
+        return Blend(prior, float(shares.sum()), weight)
 
     @property
     def alpha(self) -> float:
         """The weight of the pool's covariances."""
         worth = COSINE_WORTH if self.prior.knows_no_domain else MODEL_WORTH
-        return self.speakers / (self.speakers + worth * self.prior.plda.dim)
+        return self.weight * self.speakers / (self.speakers + worth * self.prior.plda.dim)
 
     @property
     def caution(self) -> float:
@@ -50,7 +51,7 @@ class Blend:
         old, alpha = self.prior.plda, self.alpha
         between_cov, within_cov = self._shrunk(total_cov - within_cov, within_cov)
         # A new domain's offset takes up part of each normalised vector's length.
-        scale = np.trace(total_cov) / np.trace(old.total_cov)
+        scale = (np.trace(total_cov) / np.trace(old.total_cov)) ** self.weight
         return (
             alpha * between_cov + (1 - alpha) * scale * old.between_cov,
             alpha * within_cov + (1 - alpha) * scale * old.within_cov,

@@ -67,8 +67,8 @@ POOLS = {
 
 
 @pytest.mark.parametrize("form", ["vectors", "matrix"])
-@pytest.mark.parametrize("pool", ["tidy", "twice", "segments"])
-def test_speakers_are_found_above_copies_and_segments(rng, plda, form, pool):
+@pytest.mark.parametrize("pool", ["tidy", "twice"])
+def test_speakers_are_found_above_copies(rng, plda, form, pool):
     assert excess_cllr(plda, learned(form, plda, POOLS[pool](rng))) < 0.25
 
 
@@ -78,6 +78,11 @@ def test_speakers_are_found_above_copies_and_segments(rng, plda, form, pool):
 def test_a_pool_in_which_no_speaker_recurs_is_refused(rng, plda, form, pool, is_cosine):
     with pytest.raises(DaadaptError, match="--key"):
         learned(form, Backend.cosine() if is_cosine else plda, POOLS[pool](rng))
+
+
+def test_segments_of_recordings_are_refused(rng, plda):
+    with pytest.raises(DaadaptError, match="segments of one recording"):
+        learned("vectors", plda, POOLS["segments"](rng))
 
 
 @pytest.mark.parametrize("noise", [0, 0.6])
@@ -105,7 +110,7 @@ def test_a_pool_as_its_own_cohort(rng, plda):
 
 
 def test_the_order_of_the_vectors_does_not_matter(rng, plda):
-    pool = POOLS["segments"](rng)
+    pool = POOLS["twice"](rng)
     assert learned("vectors", plda, rng.permutation(pool)) == learned("vectors", plda, pool)
 
 

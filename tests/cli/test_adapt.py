@@ -84,7 +84,7 @@ def test_a_kaldi_model_gets_its_calibration_as_a_file(run, pool, verb):
     line = json.loads(Path("map").read_text())
     raw = Backend.load("plda").score(vectors[0], vectors[1])[0]
     assert_allclose(read_scores("scores")[1], line["scale"] * raw + line["offset"], rtol=1e-5)
-    assert line["thresholds"]["0.001"] > line["thresholds"]["0.01"]
+    assert "0.01" in line["thresholds"]
 
 
 def test_the_pools_own_matrix_keeps_the_held_out_calibration(run, pool):

@@ -1,4 +1,4 @@
-"""The parts of adapt's clustering: sweeps, the gap, the search and merges."""
+"""The parts of adapt's clustering: sweeps and the search."""
 
 import numpy as np
 import pytest
@@ -8,10 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from daadapt.backend.model import Plda
 from daadapt.backend.preprocessing import with_length
-from daadapt.cluster.gap import gap_clusters
 from daadapt.cluster.gibbs import Sweeps
-from daadapt.cluster.merging import Merger, Merging
-from daadapt.cluster.search import Effort, best_matches, first_neighbour_clusters
+from daadapt.cluster.search import Effort, best_matches, neighbour_groups
 from tests.synthetic import density_ratio, draw
 
 INEXACT = Effort(targets=40, cell_size=5)
@@ -41,15 +39,6 @@ def test_draws_follow_the_joint_gaussian_posterior(rng, row):
     assert_allclose(np.bincount(drawn, minlength=4) / 150, softmax(log_odds), atol=0.1)
 
 
-def test_the_gap_finds_the_speakers_and_nothing_without_them(rng):
-    plda = diagonal_plda(np.full(40, 1.5))
-    z, speakers = draw(rng, plda, [8] * 60)
-    labels, clear = gap_clusters(with_length(z), rng)
-    assert adjusted_rand_score(speakers, labels) > 0.9
-    _, unclear = gap_clusters(with_length(draw(rng, plda, [1] * 480)[0]), rng)
-    assert unclear < 0.01 < 0.1 < clear
-
-
 def test_a_small_search_is_exact_and_a_large_one_finds_most(rng):
     targets, offsets = rng.normal(size=(300, 12)), 0.3 * rng.normal(size=300)
     queries = targets[rng.integers(300, size=500)] + 0.3 * rng.normal(size=(500, 12))
@@ -61,10 +50,10 @@ def test_a_small_search_is_exact_and_a_large_one_finds_most(rng):
 
 
 @pytest.mark.parametrize("effort", [Effort(), INEXACT])
-def test_sweeps_join_the_fragments_that_first_neighbours_leave(rng, effort):
+def test_sweeps_join_the_fragments_that_neighbours_leave(rng, effort):
     plda = diagonal_plda(np.full(40, 1.5))
     z, speakers = draw(rng, plda, [10] * 80)
-    labels = first_neighbour_clusters(with_length(z), effort)
+    labels = neighbour_groups(with_length(z), effort)
     assert adjusted_rand_score(speakers, labels) < 0.7
     for _ in range(4):
         sweeps = Sweeps(z, plda.psi, labels, 1.6, effort)
@@ -72,15 +61,3 @@ def test_sweeps_join_the_fragments_that_first_neighbours_leave(rng, effort):
             sweeps.sweep(np.arange(len(z)), rng)
         labels = sweeps.labels
     assert adjusted_rand_score(speakers, labels) > 0.85
-
-
-@pytest.mark.parametrize("are_pinned", [False, True])
-def test_a_speakers_moods_merge_unless_they_are_labelled_apart(rng, are_pinned):
-    speakers, moods = np.arange(960) // 16, np.arange(960) // 8
-    points = rng.normal(size=(60, 100))[speakers] + 0.5 * rng.normal(size=(120, 100))[moods]
-    points += rng.normal(size=points.shape)
-    points -= points.mean(axis=0)
-    merger = Merger(points, np.cov(points.T), np.full(960, are_pinned), Merging())
-    rivals = np.column_stack([np.arange(960) ^ 8, rng.permutation(960)])
-    merged = merger.merged(moods, rivals)
-    assert adjusted_rand_score(moods if are_pinned else speakers, merged) > 0.98

@@ -1,0 +1,48 @@
+"""How far a pool differs from a model, beyond what its few speakers explain.
+
+The weights are James and Stein's: 1 - (expected squared sampling error) / (squared distance).
+Distances are taken where the model's total covariance is I. `speakers` is the number of equal
+speakers that would give the mean as precisely as the pool's do.
+"""
+
+import numpy as np
+
+from daadapt.arrays import Floats
+from daadapt.backend.model import Model, Plda
+from daadapt.cluster.pool import Pool
+from daadapt.plda.shrinkage import shrunk_cov
+
+# Choosing one gender or age group moves the mean by about one deviation in one or two directions.
+# That is no new domain.
+POPULATION_SHIFT = 1.5
+
+
+def mean_weight(model: Model, pool: Pool, speakers: float) -> float:
+    if model.knows_no_domain:
+        return 1.0
+    shift, shares = model.plda.whitener @ (pool.mean - model.plda.mean), _speaker_shares(model.plda)
+    noise = np.sum(shares / speakers + (1 - shares) / len(pool))
+    # What is left of a large shift does more harm than its noise, hence the squares.
+    return _james_stein((noise + POPULATION_SHIFT) ** 2, float(shift @ shift) ** 2)
+
+
+def covariance_weight(model: Model, pool: Pool, speakers: float) -> float:
+    if model.is_isotropic:
+        return 1.0
+    whitener, shares = model.plda.whitener, _speaker_shares(model.plda)
+    # Shrunk as the model was, or the shrinkage itself would pass for a mismatch.
+    cov = whitener @ shrunk_cov(pool.cov, model.shrinkage) @ whitener.T
+    variances = np.sum(whitener @ pool.cov * whitener, axis=1)
+    # Entry (i, j) of a sample covariance has variance v_i v_j (1 / vectors + b_i b_j / speakers),
+    # b being the speakers' share of each variance.
+    noise = variances.sum() ** 2 / len(pool) + (shares @ variances) ** 2 / speakers
+    noise *= (1 - model.shrinkage) ** 2
+    return _james_stein(noise, np.square(cov - np.eye(len(cov))).sum())
+
+
+def _speaker_shares(plda: Plda) -> Floats:
+    return plda.psi / (1 + plda.psi)
+
+
+def _james_stein(noise: float, squared_distance: float) -> float:
+    return float(1 - noise / squared_distance) if squared_distance > noise else 0.0
