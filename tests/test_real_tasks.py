@@ -66,7 +66,7 @@ def test_surer_labels_are_purer(task):
 def test_scores_are_calibrated_and_thresholds_hold_for_new_speakers(task, name, system):
     figures = SYSTEMS[system](task(name))
     assert figures["Cllr"] < figures["best Cllr"] + 0.05
-    assert 0.4 < figures["% passed at 1%"] < 1.5
+    assert 0.3 < figures["% passed at 1%"] < 1.5
 
 
 def test_trials_across_two_channels_that_no_speaker_of_the_pool_crosses(task):

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from daadapt.adapt.cross_fit import held_out_scores
-from daadapt.adapt.fit import Fit, Sample
+from daadapt.adapt.fit import LENGTH_SAMPLE, Fit, Sample
+from daadapt.adapt.mismatch import mean_weight
 from daadapt.adapt.result import Adaptation
 from daadapt.adapt.thinning import Thinned
 from daadapt.arrays import Floats
 from daadapt.backend.model import Model
 from daadapt.backend.pool_record import PoolRecord
+from daadapt.backend.preprocessing import LengthNormalise, Subtract
 from daadapt.calibration.held_out import Evidence, HeldOut, speakers_needed
 from daadapt.cluster.hints import Hints
-from daadapt.cluster.pool import effective_speakers
+from daadapt.cluster.pool import Pool, effective_speakers
 from daadapt.cluster.speakers import Speakers, as_prior, find_speakers
 from daadapt.errors import DaadaptError
 from daadapt.inputs import as_vectors
@@ -25,6 +27,7 @@ from daadapt.inputs import as_vectors
 log = logging.getLogger(__name__)
 
 MOST_LENGTH_RATIO = 3  # new domains changed the length by a factor of 1.5 at most
+EVEN_LENGTHS = 0.2  # their deviation over their mean; real extractors give 0 to 0.18
 
 
 def adapt(model: Model, vectors: ArrayLike) -> Model:
@@ -48,6 +51,7 @@ def adaptation(
         log.info("the model was adapted to this very pool, and stays as it is")
         result = Adaptation(model, {"method": "auto", "vectors": len(vectors)})
     else:
+        prior = _at_any_scale(prior, vectors, speakers)
         fit = Fit.of(prior, Sample.of(prior, vectors, speakers, known.domains))
         adapted, support = _with_thresholds(fit, speakers)
         adapted = replace(adapted, pool=PoolRecord.of(adapted, vectors))
@@ -71,6 +75,23 @@ def _checked_prior(model: Model, vectors: Floats) -> Model:
                 "scoring"
             )
     return prior
+
+
+def _at_any_scale(prior: Model, vectors: Floats, speakers: Speakers) -> Model:
+    """A new domain's mean has the pool's scale. Normalising first lets others have their own.
+
+    Where lengths vary much, it would turn them into a feature.
+    """
+    if not (prior.chain and isinstance(prior.chain[0], Subtract)):
+        return prior
+    rows = speakers.rows[:LENGTH_SAMPLE]
+    lengths = np.linalg.norm(vectors[rows], axis=1)
+    moved = mean_weight(
+        prior, Pool.of(prior, vectors, rows), effective_speakers(speakers.likeliest)
+    )
+    if moved < 0.5 or lengths.std() > EVEN_LENGTHS * lengths.mean():
+        return prior
+    return replace(prior, chain=(LengthNormalise(float(lengths.mean())), *prior.chain))
 
 
 def _with_thresholds(fit: Fit, speakers: Speakers) -> tuple[Model, float]:

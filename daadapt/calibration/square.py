@@ -93,7 +93,7 @@ def off_diagonal(scores: Floats) -> Bools:
 
 
 def implied_points(scores: Floats) -> Floats:
-    """Coordinates for all utterances, whose products are about the scores less their means.
+    """Coordinates for all utterances, half whitened, from the scores less their means.
 
     `scores` holds the first utterances against all. A row's best other score stands for its
     own, since the diagonal may hold no scores.
@@ -107,7 +107,7 @@ def implied_points(scores: Floats) -> Floats:
     widest = np.argsort(-squares)[: Recovery.most_dimensions]
     variances = np.sqrt(np.maximum(squares[widest], 0))
     kept = widest[variances > Recovery.least_variance * variances.mean()]
-    points: Floats = products.T @ (axes[:, kept] / squares[kept] ** 0.25)
+    points: Floats = products.T @ (axes[:, kept] / squares[kept] ** 0.375)
     return points.astype(np.float32)
 
 

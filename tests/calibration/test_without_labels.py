@@ -44,7 +44,7 @@ def excess_cllr(back_end, calibration, **s_norm):
         losses = np.logaddexp(0, -llrs[is_target]), np.logaddexp(0, llrs[~is_target])
         return (losses[0].mean() + losses[1].mean()) / np.log(4)
 
-    return cllr(calibration(scores)) / cllr(fit_logistic(scores, is_target)(scores)) - 1
+    return cllr(calibration(scores)) - cllr(fit_logistic(scores, is_target)(scores))
 
 
 def learned(form, back_end, pool, **s_norm):
@@ -69,7 +69,7 @@ POOLS = {
 @pytest.mark.parametrize("form", ["vectors", "matrix"])
 @pytest.mark.parametrize("pool", ["tidy", "twice"])
 def test_speakers_are_found_above_copies(rng, plda, form, pool):
-    assert excess_cllr(plda, learned(form, plda, POOLS[pool](rng))) < 0.25
+    assert excess_cllr(plda, learned(form, plda, POOLS[pool](rng))) < 0.05
 
 
 @pytest.mark.parametrize("form", ["vectors", "matrix", "list"])
@@ -104,7 +104,7 @@ def test_a_pool_as_its_own_cohort(rng, plda):
     rounded = pool[::-1].round(3)
     for form, cohort in [("vectors", rounded), ("vectors", strangers), ("matrix", strangers)]:
         s_norm = {"cohort": cohort, "cohort_top": 40}
-        assert excess_cllr(plda, learned(form, plda, pool, **s_norm), **s_norm) < 0.15
+        assert excess_cllr(plda, learned(form, plda, pool, **s_norm), **s_norm) < 0.05
     with pytest.raises(DaadaptError, match="its own cohort"):
         learned("matrix", plda, pool, cohort=pool, cohort_top=40)
 
