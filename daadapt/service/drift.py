@@ -119,7 +119,9 @@ def _pass_too_often(model: Model, few: Side, vectors: Floats) -> bool:
 def _relative_lengths(model: Model, vectors: Floats) -> Floats:
     """Beside the usual length in the model's pool, or else among these vectors."""
     squares = np.vecdot(vectors, vectors)
-    return np.sqrt(squares / (model.pool.energy if model.pool else np.median(squares)))
+    usual = model.pool.energy if model.pool else float(np.median(squares))
+    lengths: Floats = np.sqrt(squares / usual)
+    return lengths
 
 
 @dataclass(frozen=True, eq=False)
