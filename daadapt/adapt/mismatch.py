@@ -15,11 +15,15 @@ from daadapt.plda.shrinkage import shrunk_cov
 # Choosing one gender or age group moves the mean by about one deviation in one or two directions.
 # That is no new domain.
 POPULATION_SHIFT = 1.5
+ONE_VOICE = 0.8  # of the speakers' variance is missing: 1 for one speaker, and 0.5 for two
+STRONG_VOICE = 2  # a single voice may be this many times as far out as the average
 
 
 def mean_weight(model: Model, pool: Pool, speakers: float) -> float:
     if model.knows_no_domain:
         return 1.0
+    if _is_one_voice(model.plda, pool):
+        speakers = 1 / STRONG_VOICE
     shift, shares = model.plda.whitener @ (pool.mean - model.plda.mean), _speaker_shares(model.plda)
     noise = np.sum(shares / speakers + (1 - shares) / len(pool))
     # What is left of a large shift does more harm than its noise, hence the squares.
@@ -38,6 +42,15 @@ def covariance_weight(model: Model, pool: Pool, speakers: float) -> float:
     noise = variances.sum() ** 2 / len(pool) + (shares @ variances) ** 2 / speakers
     noise *= (1 - model.shrinkage) ** 2
     return _james_stein(noise, np.square(cov - np.eye(len(cov))).sum())
+
+
+def _is_one_voice(plda: Plda, pool: Pool) -> bool:
+    """Whether the speakers' share of each variance is missing. Clusters of one voice hide that."""
+    shares = _speaker_shares(plda)
+    if np.ptp(shares) < 0.01:
+        return False
+    slope, intercept = np.polyfit(shares, np.sum(plda.whitener @ pool.cov * plda.whitener, 1), 1)
+    return bool(-slope > ONE_VOICE * intercept)
 
 
 def _speaker_shares(plda: Plda) -> Floats:

@@ -20,7 +20,7 @@ FEWEST_SPEAKERS, MOST_SPEAKERS = 5, 300
 SIZE_POWER, LOOSENESS_POWER = 0.25, 0.3
 USUAL_TIGHTNESS = 0.4
 PRIOR_PAIRS = 5  # a small cluster is taken to be about as tight as the rest
-CHANCE = 0.37  # scales the cosine, in deviations, that unrelated clusters' means reach
+HUBS = 0.37
 LEAST_TIGHTNESS = 1e-3
 
 
@@ -43,8 +43,7 @@ def merged(units: Floats, labels: Ints, pinned: Ints, effort: Effort) -> Ints:
     needed = LIKENESS * np.log(np.clip(speakers, FEWEST_SPEAKERS, MOST_SPEAKERS))
     needed = needed * union**SIZE_POWER * (USUAL_TIGHTNESS / usual) ** LOOSENESS_POWER
     directions = with_length(sums)
-    by_chance = CHANCE * np.log(min(len(sizes), 2 * MOST_SPEAKERS)) ** 1.5
-    by_chance /= np.sqrt(units.shape[1])
+    by_chance = _nearest_stranger(len(sizes)) / np.sqrt(units.shape[1])
     has_pin = np.bincount(labels[pinned], minlength=len(sizes)) > 0
     joins = (
         (nearest[nearest] == clusters)
@@ -58,6 +57,15 @@ def merged(units: Floats, labels: Ints, pinned: Ints, effort: Effort) -> Ints:
 def tightness(sizes: Ints, sums: Floats) -> float:
     """The mean cosine within clusters of unit vectors, from their sizes and sums."""
     return max(float(_within_sums(sizes, sums).sum() / max((sizes - 1).sum(), 1)), LEAST_TIGHTNESS)
+
+
+def _nearest_stranger(count: int) -> float:
+    """In deviations, the cosine that a cluster's mean must have with the nearest of so many.
+
+    Gaussian theory serves for a few. Many small clusters gather around real vectors' hubs.
+    """
+    log_count = np.log(min(count, 2 * MOST_SPEAKERS))
+    return float(max(np.sqrt(2 * log_count), HUBS * log_count**1.5))
 
 
 def _within_sums(sizes: Ints, sums: Floats) -> Floats:

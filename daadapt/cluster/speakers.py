@@ -34,6 +34,7 @@ SAMPLE_SIZE = 3000
 CLEAR = 2.6  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
 # Of the mean cosine within clusters. Segments of one recording lie above, and few speakers do.
 TIGHTEST = 0.63
+VOUCHING_SHARE = 0.7  # a model whose speakers hold more of the variance expects them that tight
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,9 @@ class _Search:
 
     def _are_recordings(self, labels: Ints) -> bool:
         """Whether the clusters are too tight for speakers."""
-        points = self.pool.points
+        old, points = self.prior.plda, self.pool.points
+        if np.trace(old.between_cov) > VOUCHING_SHARE * np.trace(old.total_cov):
+            return False
         scales = 1 / np.maximum(np.sqrt(np.vecdot(points, points)), np.finfo(np.float32).tiny)
         _, sizes, sums = sum_by_label(points, labels, scales, np.float32)
         return tightness(sizes, sums) > TIGHTEST

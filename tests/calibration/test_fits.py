@@ -87,6 +87,6 @@ def test_right_clusters_give_about_the_supervised_map(rng):
     vectors = 0.6 * rng.standard_normal((40, 200))[labels] + rng.standard_normal((400, 200))
     scores, pairs = vectors @ vectors.T, np.triu_indices(400, 1)
     supervised = fit_logistic(scores[pairs], (labels[:, None] == labels)[pairs])
-    calibration = HeldOut.of([(scores, labels)], are_clusters=True).calibration(0.5)
+    calibration = HeldOut.of([(scores, labels)], clusters=40).calibration(0.5)
     assert calibration.scale == pytest.approx(supervised.scale, rel=0.02)
     assert calibration.offset == pytest.approx(supervised.offset, rel=0.02)

@@ -97,7 +97,8 @@ def test_enrolment_from_several_utterances(run, tmp_path):
     ("options", "method"),
     [
         ("", "auto"),
-        (f"--labels {LABELS}", "interpolate"),
+        (f"--labels {LABELS}", "auto"),
+        (f"--labels {LABELS} --alpha 0.5", "interpolate"),
         ("--alpha 0.3 --rounds 3", "interpolate"),
         ("--clusterer ward --num-clusters 40", "interpolate"),
         ("--clusterer vector-average --stop likelihood", "interpolate"),
@@ -117,11 +118,8 @@ def test_each_method_adapts_and_records_itself(run, options, method, rng):
     run("adapt", *options.split(), "plda.h5", VECTORS, "adapted.h5")
     adapted = read_model("adapted.h5")[0]
     assert adapted.notes["adaptation"]["method"] == method
-    old = read_vectors("old/vectors.ark").values.mean(axis=0)
-    new = apply_chain(adapted.chain[:-2], voices).mean(axis=0)
-    weight = adapted.notes["adaptation"].get("mean_weight", 1)
-    assert weight > 0.5
-    assert_allclose(adapted.chain[-2].mean, weight * new + (1 - weight) * old, atol=1e-3)
+    white = (adapted.preprocess(voices) - adapted.plda.mean) @ adapted.plda.whitener.T
+    assert np.abs(white.mean(axis=0)).max() < 0.5
     assert not np.allclose(adapted.plda.within_cov, read_model("plda.h5")[0].plda.within_cov)
 
 

@@ -62,3 +62,10 @@ def test_a_speakers_moods_merge_unless_they_are_labelled_apart(rng, are_pinned):
     )
     found = merged(units, rows // 8, rows if are_pinned else rows[:0], Effort())
     assert adjusted_rand_score(rows // (8 if are_pinned else 16), found) > 0.98
+
+
+@pytest.mark.parametrize(("count", "dim"), [(8, 20), (25, 30), (60, 40)])
+def test_clear_speakers_in_few_dimensions_stay_apart(rng, count, dim):
+    speakers = np.arange(6 * count) // 6
+    vectors = rng.normal(size=(count, dim))[speakers] + 0.5 * rng.normal(size=(6 * count, dim))
+    assert agreement(vectors, speakers) > 0.85
