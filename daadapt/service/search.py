@@ -1,5 +1,6 @@
 """Exact searches among many stored rows, in memory that does not grow with the pairs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,7 +53,7 @@ def _first_bars(products: Floats, count: int) -> Floats:
     return bars
 
 
-def _merge(finds: list[tuple[Ints, Ints, Floats]], rows: Ints, values: Floats) -> None:
+def _merge(finds: Sequence[tuple[Ints, Ints, Floats]], rows: Ints, values: Floats) -> None:
     """Keeps each query's best in `rows` and `values`. A find has queries, rows and products."""
     queries, count = np.arange(len(rows)), rows.shape[1]
     kept = queries.repeat(count), rows.ravel(), values.ravel()
