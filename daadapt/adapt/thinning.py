@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats
+from daadapt.arrays import Bools, Floats, sum_by_label
 from daadapt.backend.model import Model
 from daadapt.cluster.pool import Pool, dealt
 from daadapt.cluster.speakers import Speakers
@@ -38,12 +38,17 @@ class Thinned:
     normals: Floats
 
     def mirrored(self, speakers: Speakers) -> Floats:
-        """The vectors, with each speaker on a side of every plane that is as good as random."""
+        """The vectors, with each speaker on a side of every plane that is as good as random.
+
+        Only a speaker's mean is mirrored, since mirrored vectors would vary in other directions.
+        """
         vectors, planes = self.vectors, self.normals.shape[1]
+        labels = speakers.draws[-1][speakers.place_of]
         sides = dealt(speakers.draws[-1], 2**planes)[speakers.place_of]
         is_flipped = (sides[:, None] >> np.arange(planes)) & 1
         heights = vectors @ self.normals.astype(vectors.dtype) - self.whole.mean @ self.normals
-        steps = (2 * is_flipped * heights).astype(vectors.dtype)
+        _, sizes, sums = sum_by_label(heights, labels)
+        steps = (2 * is_flipped * (sums / sizes[:, None])[labels]).astype(vectors.dtype)
         moved: Floats = vectors - steps @ (self.whole.cov @ self.normals).T.astype(vectors.dtype)
         return moved
 

@@ -47,6 +47,16 @@ class Sweeps:
         rivals[searched] = self._search(searched, effort)
         rivals[rivals == self._lists] = -1
         self._lists = np.hstack([self._lists, rivals])
+        self._nearest = rivals[:, : effort.remembered].copy()
+
+    @property
+    def rivals(self) -> Ints:
+        """For each vector, a row of each of its likeliest other clusters, or else its own row."""
+        rows = np.arange(len(self._own), dtype=np.int32)
+        members = np.full(len(self._names) + 1, -1, np.int32)  # the last place serves no cluster
+        members[self._own] = rows
+        found = members[self._nearest]
+        return np.where(found < 0, rows[:, None], found)
 
     @property
     def labels(self) -> Ints:

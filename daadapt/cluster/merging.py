@@ -9,7 +9,7 @@ import numpy as np
 from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.pool import effective_speakers, renumbered
-from daadapt.cluster.search import Effort, nearest_others
+from daadapt.cluster.search import Effort, nearest_others, nearest_paired
 
 # The likeness needed is this much for each factor of e in the number of speakers, since the more
 # there are, the more alike the nearest strangers. Beyond these counts, it stays.
@@ -21,13 +21,17 @@ SIZE_POWER, LOOSENESS_POWER = 0.25, 0.3
 USUAL_TIGHTNESS = 0.4
 PRIOR_PAIRS = 5  # a small cluster is taken to be about as tight as the rest
 HUBS = 0.37
+LARGE = 12  # vectors
 LEAST_TIGHTNESS = 1e-3
 
 
-def merged(units: Floats, labels: Ints, pinned: Ints, effort: Effort) -> Ints:
+def merged(
+    units: Floats, labels: Ints, pinned: Ints, effort: Effort, near: Ints | None = None
+) -> Ints:
     """The clusters of unit vectors, after joining pairs that are each other's nearest.
 
-    Two clusters that both hold `pinned` rows stay apart.
+    Two clusters that both hold `pinned` rows stay apart. `near` has, for each row, some rows of
+    clusters that are worth a comparison, which saves most of the search.
     """
     _, sizes, sums = sum_by_label(units, labels, dtype=units.dtype)
     if len(sizes) < 2 or sizes.max() < 2:
@@ -36,7 +40,15 @@ def merged(units: Floats, labels: Ints, pinned: Ints, effort: Effort) -> Ints:
     own = (_within_sums(sizes, sums) + PRIOR_PAIRS * usual) / (sizes - 1 + PRIOR_PAIRS)
     scales = sizes * np.sqrt(np.maximum(own, LEAST_TIGHTNESS))
     means = sums / scales[:, None].astype(sums.dtype)
-    clusters, nearest = np.arange(len(sizes)), nearest_others(means, 1, effort)[:, 0]
+    clusters = np.arange(len(sizes))
+    if near is None:
+        nearest = nearest_others(means, 1, effort)[:, 0]
+    else:
+        # The rows near a large cluster's members are its own, so it needs a search.
+        large = np.flatnonzero(sizes >= LARGE)
+        found = large[nearest_others(means[large], 1, effort)[:, 0]] if len(large) else large
+        firsts = np.concatenate([np.repeat(labels, near.shape[1]), large])
+        nearest = nearest_paired(means, firsts, np.concatenate([labels[near.ravel()], found]))
 
     speakers = effective_speakers(labels)
     union = (sizes + sizes[nearest]) * speakers / (2 * len(labels))

@@ -6,16 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, blocks, sum_by_label
+from daadapt.arrays import ROWS_PER_BLOCK, Floats, Ints, blocks, distinct, sum_by_label
 from daadapt.backend.preprocessing import with_length
 from daadapt.progress import progress
-from daadapt.threads import parallel_map
+from daadapt.threads import for_each, parallel_map
 
 SCORES_PER_TILE = 2**18
 QUERIES_PER_BLOCK = 2**14
 MOST_CELLS, FEWEST_PROBES = 1024, 6  # beyond, finding the cells would cost more than searching them
 CELL_PASSES, SAMPLE_A_CELL = 3, 24
 TARGETS_KEPT_A_CELL = 3
+SMALL_POOL = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,17 @@ class Effort:
     # An inexact search spares a vector whose cluster has this size, and these odds against all.
     sure_size: int = 4
     sure_log_odds: float = 3
+    merges: int = 2  # in a round
+    settled: float = 0.02  # a round that removes a smaller share of the clusters is the last
+    # Neighbours that a vector keeps from each search, for merging. With none, each merge searches.
+    remembered: int = 0
+
+    @classmethod
+    def for_pool(cls, count: int) -> Self:
+        """A large pool's time goes to searching, so it merges more between fewer searches."""
+        if count <= SMALL_POOL:
+            return cls()
+        return cls(targets=1024, list_length=5, merges=4, settled=0.1, remembered=3)
 
     def leading(self, psi: Floats) -> slice:
         """The diagonal coordinates for an inexact search. The rest cost more than they say."""
@@ -75,12 +87,33 @@ def nearest_others(points: Floats, count: int, effort: Effort) -> Ints:
     return np.where(best < 0, own, best)
 
 
-def neighbour_groups(units: Floats, effort: Effort) -> Ints:
-    """Small groups of unit vectors: two are linked if each is among the other's two nearest.
+def nearest_paired(points: Floats, firsts: Ints, seconds: Ints) -> Ints:
+    """For each point, the one with the highest product among those paired with it, or itself."""
+    differ = firsts != seconds
+    firsts, seconds = firsts[differ].astype(np.int64), seconds[differ]
+    pairs = distinct(np.minimum(firsts, seconds) * len(points) + np.maximum(firsts, seconds))
+    firsts, seconds = np.divmod(pairs, len(points))
+    products = np.empty(len(pairs), points.dtype)
+
+    def fill(block: slice) -> None:
+        products[block] = np.vecdot(points[firsts[block]], points[seconds[block]])
+
+    for_each(fill, blocks(len(pairs), ROWS_PER_BLOCK // 2), len(pairs))
+    highest, nearest = np.full(len(points), -np.inf, points.dtype), np.arange(len(points))
+    for own in firsts, seconds:
+        np.maximum.at(highest, own, products)
+    for own, other in (firsts, seconds), (seconds, firsts):
+        is_best = products == highest[own]
+        nearest[own[is_best]] = other[is_best]
+    return nearest
+
+
+def neighbour_groups(nearest: Ints) -> Ints:
+    """Small groups of points: two are linked if each is among the other's two `nearest`.
 
     The groups are chains and rings, so the overlapping windows of one turn stay together.
     """
-    nearest, names = nearest_others(units, 2, effort), np.arange(len(units))
+    nearest, names = nearest[:, :2], np.arange(len(nearest))
     is_mutual = (nearest[nearest] == names[:, None, None]).any(axis=2)
     links = np.where(is_mutual, nearest, names[:, None])
     while not np.array_equal(lowest := np.minimum(names, names[links].min(axis=1)), names):

@@ -17,7 +17,7 @@ from daadapt.cluster.gibbs import Sweeps
 from daadapt.cluster.hints import Hints
 from daadapt.cluster.merging import merged, tightness
 from daadapt.cluster.pool import Pool, renumbered
-from daadapt.cluster.search import Effort, neighbour_groups
+from daadapt.cluster.search import Effort, nearest_others, neighbour_groups
 from daadapt.order import copy_numbers, steady_order
 from daadapt.plda.blend import Blend
 
@@ -27,8 +27,7 @@ LEAST_CAP = 2  # times the mean variance
 VECTORS_A_SAMPLE = 4  # a speaker's vectors are not independent samples of the covariance
 TEMPERATURE = 1.4  # real vectors are not Gaussian, so PLDA's odds are too sure
 CONFIDENCE_TEMPERATURE = 6  # they are surer still of clusters that were fitted to them
-MOST_ROUNDS, MERGES_A_ROUND = 10, 2
-SETTLED = 0.02  # a round that removes a smaller share of the clusters is the last
+MOST_ROUNDS = 10
 DRAWS = 3
 SAMPLE_SIZE = 3000
 CLEAR = 2.6  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
@@ -92,7 +91,8 @@ def find_speakers(
     if len(pool) < 3 or not pool.cov.any():
         labels = renumbered(hints.imposed_on(np.arange(len(pool))))
         return Speakers(rows, place_of, labels, [labels], np.ones(len(pool)), False)
-    search = _Search(prior, pool, hints, np.random.default_rng(seed), effort or Effort())
+    effort = effort or Effort.for_pool(len(pool))
+    search = _Search(prior, pool, hints, np.random.default_rng(seed), effort)
     return Speakers(rows, place_of, *search.run())
 
 
@@ -110,12 +110,14 @@ class _Search:
         is_known = hints.speakers >= 0
         pinned, free = np.flatnonzero(is_known), np.flatnonzero(~is_known)
         units = self._capped(pool.cov)
-        labels = renumbered(hints.imposed_on(neighbour_groups(units, effort)))
+        neighbours = nearest_others(units, max(effort.remembered, 2), effort)
+        labels = renumbered(hints.imposed_on(neighbour_groups(neighbours)))
+        near = neighbours if effort.remembered else None
         draws: list[Ints] = []
         while True:
             before = labels.max() + 1
-            for _ in range(MERGES_A_ROUND):
-                labels = merged(units, labels, pinned, effort)
+            for _ in range(effort.merges):
+                labels = merged(units, labels, pinned, effort, near)
             del units
             within_cov = pool.within_cov([labels])
             blend = Blend.of(self.prior, labels)
@@ -125,9 +127,11 @@ class _Search:
             labels = self._swept(sweeps, free)
             draws.append(labels)
             log.debug("round %d: %d clusters", len(draws), labels.max() + 1)
-            is_settled = len(draws) >= DRAWS and labels.max() + 1 >= (1 - SETTLED) * before
+            is_settled = len(draws) >= DRAWS and labels.max() + 1 >= (1 - effort.settled) * before
             if is_settled or len(draws) == MOST_ROUNDS or not len(free):
                 break
+            if effort.remembered:
+                near = np.hstack([neighbours, sweeps.rivals])
             del sweeps
             # What varies within the clusters is no voice, so it is muted the more.
             scale = np.trace(pool.cov) / max(np.trace(within_cov), np.finfo(np.float32).tiny)
