@@ -30,17 +30,16 @@ class Effort:
     # An inexact search spares a vector whose cluster has this size, and these odds against all.
     sure_size: int = 4
     sure_log_odds: float = 3
-    merges: int = 2  # in a round
     settled: float = 0.02  # a round that removes a smaller share of the clusters is the last
     # Neighbours that a vector keeps from each search, for merging. With none, each merge searches.
     remembered: int = 0
 
     @classmethod
     def for_pool(cls, count: int) -> Self:
-        """A large pool's time goes to searching, so it merges more between fewer searches."""
+        """A large pool's time goes to searching, so it makes fewer searches, and narrower."""
         if count <= SMALL_POOL:
             return cls()
-        return cls(targets=1024, list_length=5, merges=4, settled=0.1, remembered=3)
+        return cls(targets=1024, list_length=5, settled=0.1, remembered=3)
 
     def leading(self, psi: Floats) -> slice:
         """The diagonal coordinates for an inexact search. The rest cost more than they say."""

@@ -27,7 +27,7 @@ LEAST_CAP = 2  # times the mean variance
 VECTORS_A_SAMPLE = 4  # a speaker's vectors are not independent samples of the covariance
 TEMPERATURE = 1.4  # real vectors are not Gaussian, so PLDA's odds are too sure
 CONFIDENCE_TEMPERATURE = 6  # they are surer still of clusters that were fitted to them
-MOST_ROUNDS = 10
+MOST_ROUNDS, MERGES_A_ROUND = 10, 2
 DRAWS = 3
 SAMPLE_SIZE = 3000
 CLEAR = 2.6  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
@@ -116,7 +116,7 @@ class _Search:
         draws: list[Ints] = []
         while True:
             before = labels.max() + 1
-            for _ in range(effort.merges):
+            for _ in range(MERGES_A_ROUND):
                 labels = merged(units, labels, pinned, effort, near)
             del units
             within_cov = pool.within_cov([labels])

@@ -151,3 +151,11 @@ def test_the_recipe_trains_and_adapts_on_slurm(corpus, tmp_path):
     shell(RECIPES / "adapt/run.sh", "--cmd", CMD, "--stop-stage", 2, corpus, tmp_path)
     assert (tmp_path / "adapted.h5").exists()
     assert "adapt-" in shell("squeue", "--states=all", "--format=%j")[0]
+
+
+def test_the_regions_of_a_pool_are_labelled_as_they_are_locally(corpus, tmp_path):
+    step = RECIPES / "steps/label_pool.sh", "--passes", 2
+    inputs = corpus / "plda.h5", corpus / "in_domain/vectors.ark"
+    shell(*step, "--cmd", CMD, *inputs, tmp_path / "slurm")
+    shell(*step, *inputs, tmp_path / "local", OMP_NUM_THREADS="1")
+    assert (tmp_path / "slurm/labels").read_bytes() == (tmp_path / "local/labels").read_bytes()
