@@ -123,11 +123,12 @@ class Sweeps:
     def _move(self, rows: Ints, chosen: Ints) -> None:
         moves = chosen != self._own[rows]
         rows, chosen = rows[moves], chosen[moves]
+        self._known_terms = None
         for clusters, sign in (self._own[rows], -1), (chosen, 1):
             changed, counts, sums = sum_by_label(self._z[rows], clusters)
             self._sizes[changed] += sign * counts
             self._sums[changed] += sign * sums
-        self._own[rows], self._known_terms = chosen, None
+        self._own[rows] = chosen
 
     def _terms(self) -> _Terms:
         if self._known_terms is None:

@@ -7,9 +7,8 @@ for two random halves of a speaker and near 0 for strangers, however noisy the v
 import numpy as np
 
 from daadapt.arrays import Floats, Ints, sum_by_label
-from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.pool import effective_speakers, renumbered
-from daadapt.cluster.search import Effort, nearest_others, nearest_paired
+from daadapt.cluster.search import Effort, nearest_others, nearest_paired, paired_products
 
 # The likeness needed is this much for each factor of e in the number of speakers, since the more
 # there are, the more alike the nearest strangers. Beyond these counts, it stays.
@@ -39,7 +38,7 @@ def merged(
     usual = tightness(sizes, sums)
     own = (_within_sums(sizes, sums) + PRIOR_PAIRS * usual) / (sizes - 1 + PRIOR_PAIRS)
     scales = sizes * np.sqrt(np.maximum(own, LEAST_TIGHTNESS))
-    means = sums / scales[:, None].astype(sums.dtype)
+    means = np.divide(sums, scales[:, None].astype(sums.dtype), out=sums)
     clusters = np.arange(len(sizes))
     if near is None:
         nearest = nearest_others(means, 1, effort)[:, 0]
@@ -54,13 +53,13 @@ def merged(
     union = (sizes + sizes[nearest]) * speakers / (2 * len(labels))
     needed = LIKENESS * np.log(np.clip(speakers, FEWEST_SPEAKERS, MOST_SPEAKERS))
     needed = needed * union**SIZE_POWER * (USUAL_TIGHTNESS / usual) ** LOOSENESS_POWER
-    directions = with_length(sums)
+    likeness, lengths = paired_products(means, clusters, nearest), np.sqrt(np.vecdot(means, means))
     by_chance = _nearest_stranger(len(sizes)) / np.sqrt(units.shape[1])
     has_pin = np.bincount(labels[pinned], minlength=len(sizes)) > 0
     joins = (
         (nearest[nearest] == clusters)
-        & (np.vecdot(means, means[nearest]) > needed)
-        & (np.vecdot(directions, directions[nearest]) > by_chance)
+        & (likeness > needed)
+        & (likeness > by_chance * lengths * lengths[nearest])
         & ~(has_pin & has_pin[nearest])
     )
     return renumbered(np.where(joins, np.minimum(clusters, nearest), clusters))[labels]

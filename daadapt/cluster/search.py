@@ -86,18 +86,23 @@ def nearest_others(points: Floats, count: int, effort: Effort) -> Ints:
     return np.where(best < 0, own, best)
 
 
+def paired_products(points: Floats, firsts: Ints, seconds: Ints) -> Floats:
+    products = np.empty(len(firsts), points.dtype)
+
+    def fill(block: slice) -> None:
+        products[block] = np.vecdot(points[firsts[block]], points[seconds[block]])
+
+    for_each(fill, blocks(len(firsts), ROWS_PER_BLOCK // 2), len(firsts))
+    return products
+
+
 def nearest_paired(points: Floats, firsts: Ints, seconds: Ints) -> Ints:
     """For each point, the one with the highest product among those paired with it, or itself."""
     differ = firsts != seconds
     firsts, seconds = firsts[differ].astype(np.int64), seconds[differ]
     pairs = distinct(np.minimum(firsts, seconds) * len(points) + np.maximum(firsts, seconds))
     firsts, seconds = np.divmod(pairs, len(points))
-    products = np.empty(len(pairs), points.dtype)
-
-    def fill(block: slice) -> None:
-        products[block] = np.vecdot(points[firsts[block]], points[seconds[block]])
-
-    for_each(fill, blocks(len(pairs), ROWS_PER_BLOCK // 2), len(pairs))
+    products = paired_products(points, firsts, seconds)
     highest, nearest = np.full(len(points), -np.inf, points.dtype), np.arange(len(points))
     for own in firsts, seconds:
         np.maximum.at(highest, own, products)

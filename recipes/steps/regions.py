@@ -65,7 +65,7 @@ def joined(found: list[str]) -> Ints:
         with open(name, "rb") as lines:
             own = np.fromiter((int(line.split()[1]) for line in lines), np.int64)
         clusters[regions == region] = taken + own - 1
-        taken += own.max()
+        taken += int(own.max())
     return clusters
 
 
