@@ -14,7 +14,7 @@ class Recovery:
     """The limits of `implied_points`."""
 
     landmarks = 512
-    most_dimensions = 64
+    most_dimensions = 192
     least_variance = 0.2  # of the mean; weaker dimensions hold the error of the diagonal's stand-in
 
 

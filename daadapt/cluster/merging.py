@@ -6,7 +6,7 @@ for two random halves of a speaker and near 0 for strangers, however noisy the v
 
 import numpy as np
 
-from daadapt.arrays import Floats, Ints, sum_by_label
+from daadapt.arrays import Bools, Floats, Ints, sum_by_label
 from daadapt.cluster.pool import effective_speakers, renumbered
 from daadapt.cluster.search import Effort, nearest_others, nearest_paired, paired_products
 
@@ -19,7 +19,7 @@ FEWEST_SPEAKERS, MOST_SPEAKERS = 5, 300
 SIZE_POWER, LOOSENESS_POWER = 0.25, 0.3
 USUAL_TIGHTNESS = 0.4
 PRIOR_PAIRS = 5  # a small cluster is taken to be about as tight as the rest
-HUBS = 0.37
+HUBS = 0.37  # among many small clusters of real vectors, some are near to all
 LARGE = 12  # vectors
 LEAST_TIGHTNESS = 1e-3
 
@@ -54,12 +54,12 @@ def merged(
     needed = LIKENESS * np.log(np.clip(speakers, FEWEST_SPEAKERS, MOST_SPEAKERS))
     needed = needed * union**SIZE_POWER * (USUAL_TIGHTNESS / usual) ** LOOSENESS_POWER
     likeness, lengths = paired_products(means, clusters, nearest), np.sqrt(np.vecdot(means, means))
-    by_chance = _nearest_stranger(len(sizes)) / np.sqrt(units.shape[1])
+    cosines = likeness / np.maximum(lengths * lengths[nearest], LEAST_TIGHTNESS)
     has_pin = np.bincount(labels[pinned], minlength=len(sizes)) > 0
     joins = (
         (nearest[nearest] == clusters)
         & (likeness > needed)
-        & (likeness > by_chance * lengths * lengths[nearest])
+        & _beyond_chance(cosines * np.sqrt(units.shape[1]))
         & ~(has_pin & has_pin[nearest])
     )
     return renumbered(np.where(joins, np.minimum(clusters, nearest), clusters))[labels]
@@ -70,13 +70,14 @@ def tightness(sizes: Ints, sums: Floats) -> float:
     return max(float(_within_sums(sizes, sums).sum() / max((sizes - 1).sum(), 1)), LEAST_TIGHTNESS)
 
 
-def _nearest_stranger(count: int) -> float:
-    """In deviations, the cosine that a cluster's mean must have with the nearest of so many.
-
-    Gaussian theory serves for a few. Many small clusters gather around real vectors' hubs.
-    """
-    log_count = np.log(min(count, 2 * MOST_SPEAKERS))
-    return float(max(np.sqrt(2 * log_count), HUBS * log_count**1.5))
+def _beyond_chance(deviations: Floats) -> Bools:
+    """Which clusters' nearest others, at so many deviations, are nearer than strangers would be."""
+    log_count = np.log(min(len(deviations), 2 * MOST_SPEAKERS))
+    by_chance = np.sqrt(2 * log_count)  # the largest of as many Gaussian values
+    if np.median(deviations) < by_chance:  # then the few close pairs may be look-alikes
+        by_chance += 1
+    is_near: Bools = deviations > max(by_chance, HUBS * log_count**1.5)
+    return is_near
 
 
 def _within_sums(sizes: Ints, sums: Floats) -> Floats:

@@ -10,8 +10,8 @@ from daadapt.arrays import Floats, Ints
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.dendrogram import Dendrogram
+from daadapt.cluster.gap import gap_curve
 from daadapt.cluster.speakers import find_speakers
-from daadapt.cluster.ward import unexplained_shares, ward_linkage
 from daadapt.evaluation.clustering import adjusted_rand
 from daadapt.order import value_order
 
@@ -25,7 +25,6 @@ class OneVoice:
     gap = 0.05  # one voice varies with channel and mood, so its gap is not quite 0
     most_vectors = 5000  # a sample cannot stand in: in one of a corpus, no speaker recurs
     samples = (128, 512)
-    chance_clouds = 4  # averaged for a set below the first sample, whose one cloud would be noisy
 
 
 def auto_count(
@@ -65,23 +64,3 @@ def is_one_voice(vectors: Floats) -> bool:
     return all(
         gap_curve(units[:size]).max() < OneVoice.gap for size in sorted({*sizes, len(units)})
     )
-
-
-def gap_curve(points: Floats) -> Floats:
-    """For 1 to N/2 clusters, how much more of the variance Ward's cut explains than by chance.
-
-    Chance is a Gaussian cloud with exactly the points' covariance (Tibshirani et al. 2001).
-    """
-    units = with_length(points.astype(np.float64))
-    centred = with_length(units - units.mean(axis=0))
-    centred -= centred.mean(axis=0)
-    spreads = np.linalg.svd(centred, compute_uv=False)[: len(points) - 1]
-    if len(spreads) < 2:
-        return np.zeros(1)
-    random, by_chance = np.random.default_rng(0), []
-    for _ in range(OneVoice.chance_clouds if len(points) < OneVoice.samples[0] else 1):
-        noise = random.normal(size=(len(points), len(spreads)))
-        axes, _ = np.linalg.qr(noise - noise.mean(axis=0))
-        by_chance.append(unexplained_shares(ward_linkage(with_length(axes * spreads))))
-    gaps: Floats = np.mean(by_chance, axis=0) - unexplained_shares(ward_linkage(centred))
-    return gaps[: max(len(points) // 2, 2)]

@@ -13,6 +13,7 @@ import numpy as np
 from daadapt.arrays import Floats, Ints, sum_by_label
 from daadapt.backend.model import Model, Plda, ScoringMode
 from daadapt.backend.preprocessing import LengthNormalise
+from daadapt.cluster.gap import gap_curve
 from daadapt.cluster.gibbs import Sweeps
 from daadapt.cluster.hints import Hints
 from daadapt.cluster.merging import merged, tightness
@@ -30,6 +31,7 @@ CONFIDENCE_TEMPERATURE = 6  # they are surer still of clusters that were fitted 
 MOST_ROUNDS, MERGES_A_ROUND = 10, 2
 DRAWS = 3
 SAMPLE_SIZE = 3000
+CLEAR_GAP = 0.065  # real look-alikes stay below
 CLEAR = 2.6  # clusters of look-alikes, in real sets with one vector a speaker, seldom reach this
 # Of the mean cosine within clusters. Segments of one recording lie above, and few speakers do.
 TIGHTEST = 0.63
@@ -174,7 +176,10 @@ def _outdo_chance(units: Floats, labels: Ints) -> bool:
     if sizes.max() < 2:
         return False
     deviation = _chance_deviation(units, labels, sizes, sums) / np.sqrt(np.mean(sizes[labels]) - 1)
-    return bool(tightness(sizes, sums) > CLEAR * deviation * np.sqrt(np.log(len(units))))
+    if tightness(sizes, sums) > CLEAR * deviation * np.sqrt(np.log(len(units))):
+        return True
+    # Small clusters in few dimensions cannot reach that, but may outdo those of a simulated cloud.
+    return len(units) <= SAMPLE_SIZE and bool(gap_curve(units).max() > CLEAR_GAP)
 
 
 def _chance_deviation(units: Floats, labels: Ints, sizes: Ints, sums: Floats) -> float:

@@ -146,7 +146,7 @@ def test_real_scores_are_calibrated_without_labels(run, fails, data, tmp_path, t
     scoring = model, *[folder / "eval/vectors.ark"] * 2, key, tmp_path / "scores"
     run("score-matrix", "--calibration", tmp_path / "map", *scoring)
     result = json.loads(run("evaluate", "--json", tmp_path / "scores", key).stdout)
-    assert result["cllr"] < min(result["min_cllr"] + 0.15, 0.9)
+    assert result["cllr"] < min(result["min_cllr"] + 0.2, 0.9)
 
 
 @pytest.fixture

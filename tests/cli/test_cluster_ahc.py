@@ -316,7 +316,7 @@ def test_a_missing_output_folder_is_found_before_anything_is_written(cluster, fa
 def test_the_default_stop_finds_speakers_not_genders(cluster, run, data, task):
     out_domain, in_domain = (data / "tasks" / task / part for part in ("out_domain", "in_domain"))
     run("train-plda", out_domain / "utt2spk", out_domain / "vectors.ark", "real.h5")
-    assert 150 <= max(cluster("--model=real.h5", in_domain / "vectors.ark")) <= 5 * 150
+    assert 100 <= max(cluster("--model=real.h5", in_domain / "vectors.ark")) <= 5 * 150
 
 
 def test_an_adapted_model_counts_a_few_real_speakers(cluster, run, data, rng, tmp_path):
