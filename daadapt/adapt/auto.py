@@ -86,9 +86,8 @@ def _at_any_scale(prior: Model, vectors: Floats, speakers: Speakers) -> Model:
         return prior
     rows = speakers.rows[:LENGTH_SAMPLE]
     lengths = np.linalg.norm(vectors[rows], axis=1)
-    moved = mean_weight(
-        prior, Pool.of(prior, vectors, rows), effective_speakers(speakers.likeliest)
-    )
+    pool, count = Pool.of(prior, vectors, rows), effective_speakers(speakers.likeliest)
+    moved = mean_weight(prior, pool, count, speakers.are_clear)
     if moved < 0.5 or lengths.std() > EVEN_LENGTHS * lengths.mean():
         return prior
     return replace(prior, chain=(LengthNormalise(float(lengths.mean())), *prior.chain))

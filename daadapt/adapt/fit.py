@@ -33,6 +33,7 @@ class Sample:
     labels: Ints
     draws: list[Ints]
     domains: Ints
+    are_clear: bool
 
     @classmethod
     def of(cls, prior: Model, vectors: Floats, speakers: Speakers, domains: Ints) -> Self:
@@ -43,7 +44,8 @@ class Sample:
         is_kept &= dealt(labels, math.ceil(is_kept.sum() / MOST_VECTORS)) == 0
         rows = speakers.rows[is_kept]
         labels, *draws = (renumbered(one[is_kept]) for one in (labels, *speakers.draws))
-        return cls(vectors, rows, Pool.of(prior, vectors, rows), labels, draws, domains[rows])
+        pool = Pool.of(prior, vectors, rows)
+        return cls(vectors, rows, pool, labels, draws, domains[rows], speakers.are_clear)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ class Fit:
     @classmethod
     def of(cls, prior: Model, sample: Sample) -> Self:
         pool, speakers = sample.pool, effective_speakers(sample.labels)
-        moved = mean_weight(prior, pool, speakers)
+        moved = mean_weight(prior, pool, speakers, sample.are_clear)
         # The mean of a few speakers is mostly their voices, so others will lie far along its shift.
         shift = moved * (pool.mean - prior.plda.mean)
         doubt = np.outer(shift, shift) / speakers

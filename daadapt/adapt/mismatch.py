@@ -19,13 +19,13 @@ ONE_VOICE = 0.8  # of the speakers' variance is missing: 1 for one speaker, and 
 STRONG_VOICE = 2  # a single voice may be this many times as far out as the average
 
 
-def mean_weight(model: Model, pool: Pool, speakers: float) -> float:
+def mean_weight(model: Model, pool: Pool, speakers: float, are_clear: bool) -> float:
     if model.knows_no_domain:
         return 1.0
-    if _is_one_voice(model.plda, pool):
+    if not are_clear and _is_one_voice(model.plda, pool):
         speakers = 1 / STRONG_VOICE
     shift, shares = model.plda.whitener @ (pool.mean - model.plda.mean), _speaker_shares(model.plda)
-    noise = np.sum(shares / speakers + (1 - shares) / len(pool))
+    noise = float(np.sum(shares / speakers + (1 - shares) / len(pool)))
     # What is left of a large shift does more harm than its noise, hence the squares.
     return _james_stein((noise + POPULATION_SHIFT) ** 2, float(shift @ shift) ** 2)
 

@@ -67,7 +67,8 @@ def merged(
 
 def tightness(sizes: Ints, sums: Floats) -> float:
     """The mean cosine within clusters of unit vectors, from their sizes and sums."""
-    return max(float(_within_sums(sizes, sums).sum() / max((sizes - 1).sum(), 1)), LEAST_TIGHTNESS)
+    pairs = max(int((sizes - 1).sum()), 1)
+    return max(float(_within_sums(sizes, sums).sum()) / pairs, LEAST_TIGHTNESS)
 
 
 def _beyond_chance(deviations: Floats) -> Bools:

@@ -83,7 +83,7 @@ SYSTEMS: dict[str, Callable[[Task], Figures]] = {
     "unadapted model": lambda task: errors(task, task.model),
     "from cosine": lambda task: of_adaptation(task, Backend.cosine().adaptation(task.pool.vectors)),
     "from a model": lambda task: of_adaptation(
-        task, task.model and task.model.adaptation(task.pool.vectors)
+        task, task.model.adaptation(task.pool.vectors) if task.model else None
     ),
     "some labels": lambda task: with_labels(task, 0.3),
     "true labels": lambda task: with_labels(task, 1),

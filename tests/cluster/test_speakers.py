@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from daadapt.backend.model import Model
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.merging import merged
-from daadapt.cluster.search import Effort, neighbour_groups
+from daadapt.cluster.search import Effort, nearest_others, neighbour_groups
 from daadapt.cluster.speakers import find_speakers
 
 DIM = 100
@@ -50,7 +50,7 @@ def test_copies_count_once(rng):
 def test_overlapping_windows_start_as_one_group(rng):
     frames = rng.normal(size=(3, 45, DIM))
     windows = np.lib.stride_tricks.sliding_window_view(frames, 6, axis=1).mean(axis=-1)
-    groups = neighbour_groups(with_length(windows.reshape(-1, DIM)), Effort())
+    groups = neighbour_groups(nearest_others(with_length(windows.reshape(-1, DIM)), 2, Effort()))
     assert adjusted_rand_score(np.arange(120) // 40, groups) > 0.8
 
 
