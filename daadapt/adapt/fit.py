@@ -20,6 +20,9 @@ IGNORED = 30  # times a direction's variance: enough noise for scores to ignore 
 LENGTHENED_SHARE = 0.9  # of the pool's vectors
 LENGTH_SAMPLE = 5000
 WIDEST_VOICE = 2  # times the variance that chance gives a direction
+# Times the mean variance. Chance fades as a pool grows, but voices stay as uneven as they are.
+WIDEST_KNOWN_VOICE = 8
+MANY_SPEAKERS = 600
 MEAN_DOUBT = 25  # speakers
 
 
@@ -90,18 +93,25 @@ class Fit:
         if not prior.chain or prior.scoring is ScoringMode.TEXTBOOK:  # Kaldi's format, or by choice
             return replace(prior, plda=plda)
         # Noisy vectors are short, and gain from a common length. Long ones are far from the pool,
-        # as another gender is, and shortening them would draw them together.
+        # as another gender is, and shortening them would draw them together. Well-known
+        # covariances leave clean vectors shorter still, so a large pool lengthens fewer.
         white = self.sample.pool.points[:LENGTH_SAMPLE] @ plda.whitener.T.astype(np.float32)
-        length = np.sqrt(np.quantile(np.square(white).mean(axis=1), LENGTHENED_SHARE))
+        length = np.sqrt(np.quantile(np.square(white).mean(axis=1), LENGTHENED_SHARE * self._doubt))
         plda = replace(plda, transform=plda.transform / (float(length) or 1))
         return replace(prior, plda=plda, scoring=ScoringMode.LENGTHEN)
+
+    @property
+    def _doubt(self) -> float:
+        """1, until the pool has so many speakers that its covariances need no help."""
+        return (MANY_SPEAKERS / max(self.blend.speakers, MANY_SPEAKERS)) ** 2
 
     def _channels(self, between_cov: Floats) -> Floats:
         """The variance beyond what voices have. It comes from channels that no speaker crosses."""
         expected = self.blend.prior.plda.total_cov
         to_axes, ratios = diagonalise(expected, between_cov)
         by_chance = (1 + np.sqrt(len(ratios) / self.speakers)) ** 2  # Marchenko and Pastur
-        excess = np.maximum(ratios - WIDEST_VOICE * by_chance * ratios.mean(), 0)
+        widest = max(WIDEST_VOICE * by_chance, (1 - self._doubt) * WIDEST_KNOWN_VOICE)
+        excess = np.maximum(ratios - widest * ratios.mean(), 0)
         return from_axes(expected @ to_axes.T, excess)
 
 
