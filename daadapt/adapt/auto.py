@@ -39,7 +39,7 @@ def adaptation(
     model: Model, pool: Floats | Thinned, hints: Hints | None = None, seed: int = 0
 ) -> Adaptation:
     vectors = pool.vectors if isinstance(pool, Thinned) else pool
-    prior = _checked_prior(model, vectors)
+    start = prior = _checked_prior(model, vectors)
     known = hints or Hints.of(len(vectors))
     speakers = find_speakers(prior, vectors, known, seed)
     if isinstance(pool, Thinned):
@@ -57,7 +57,9 @@ def adaptation(
         adapted = replace(adapted, pool=PoolRecord.of(adapted, vectors))
         result = Adaptation.of(adapted, _report(speakers, fit, adapted, support))
     if isinstance(pool, Thinned):
-        return result
+        if pool.to_label is None:
+            return result
+        speakers = find_speakers(start, pool.to_label, seed=seed)
     return replace(result, labels=speakers.labels, confidence=speakers.confidence)
 
 

@@ -7,11 +7,11 @@ found, mirroring some of them in the planes gives the part the whole pool's mean
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daadapt.arrays import Bools, Floats, sum_by_label
+from daadapt.arrays import Bools, Floats, blocks, sum_by_label
 from daadapt.backend.model import Model
 from daadapt.cluster.pool import Pool, dealt
 from daadapt.cluster.speakers import Speakers
@@ -36,6 +36,7 @@ class Thinned:
     count: int
     whole: Pool  # a random sample of raw vectors
     normals: Floats
+    to_label: Floats | None = None  # all the vectors, if they are to get labels
 
     def mirrored(self, speakers: Speakers) -> Floats:
         """The vectors, with each speaker on a side of every plane that is as good as random.
@@ -91,6 +92,16 @@ def thinned(model: Model, passes: Passes, settings: Thinning | None = None) -> T
     normals = normals @ symmetric_power(normals.T @ whole.cov @ normals, -0.5)
     part = chosen("thinning", lambda one: (one @ normals - whole.mean @ normals).min(axis=1) > 0)
     return Thinned(part, count, whole, normals)
+
+
+def thinned_for_labels(model: Model, vectors: Floats) -> Thinned | Floats:
+    """A pool that gives the model of the streamed vectors, and labels for all of them."""
+    settings = Thinning()
+    if len(vectors) <= settings.most_vectors:
+        return vectors
+    pool = thinned(model, lambda: (vectors[rows] for rows in blocks(len(vectors), 4096)), settings)
+    assert isinstance(pool, Thinned)
+    return replace(pool, to_label=vectors)
 
 
 def _speaker_directions(model: Model, sample: Floats, whole: Pool) -> Floats:

@@ -19,24 +19,30 @@ TABLES = ("labels", "same_speaker", "domains")
 @dataclass(frozen=True, eq=False)
 class PoolInput:
     vectors: Floats | Thinned
-    ids: list[str]  # none if the pool may have been thinned
+    ids: list[str]  # none if the pool was streamed
     options: dict[str, Any]  # of `Backend.adapt`
     speaker_of: dict[str, str]
 
 
 def read_pool(
-    sources: Sources, model: Model, options: Mapping[str, Any], may_thin: bool
+    sources: Sources, model: Model, options: Mapping[str, Any], may_thin: bool, needs_ids: bool
 ) -> PoolInput:
-    """`options` name the tables' files. Without tables, a huge pool streams if it `may_thin`."""
+    """`options` name the tables' files. Without tables, a huge pool is thinned if it `may_thin`."""
     options = dict(options)
-    if may_thin and options.keys().isdisjoint(TABLES):
+    may_thin = may_thin and options.keys().isdisjoint(TABLES)
+    if may_thin and not needs_ids:
         from daadapt.adapt.thinning import thinned
 
         with VectorStream(sources, dim=model.input_dim) as stream:
             pool = thinned(model, lambda: (chunk.values for chunk in stream))
         return PoolInput(pool, [], options, {})
 
-    data, speaker_of = read_vectors(sources, dim=model.input_dim), {}
+    data = read_vectors(sources, dim=model.input_dim)
+    if may_thin:
+        from daadapt.adapt.thinning import thinned_for_labels
+
+        return PoolInput(thinned_for_labels(model, data.values), data.ids, options, {})
+    speaker_of: dict[str, str] = {}
     if name := options.get("labels"):
         table = parse_source(name).kept()
         options["labels"], speaker_of = labels_for(table, data.ids), read_labels(table, data.ids)
