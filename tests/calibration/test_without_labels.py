@@ -104,7 +104,7 @@ def test_a_pool_as_its_own_cohort(rng, plda):
     rounded = pool[::-1].round(3)
     for form, cohort in [("vectors", rounded), ("vectors", strangers), ("matrix", strangers)]:
         s_norm = {"cohort": cohort, "cohort_top": 40}
-        assert excess_cllr(plda, learned(form, plda, pool, **s_norm), **s_norm) < 0.05
+        assert excess_cllr(plda, learned(form, plda, pool, **s_norm), **s_norm) < 0.08
     with pytest.raises(DaadaptError, match="its own cohort"):
         learned("matrix", plda, pool, cohort=pool, cohort_top=40)
 

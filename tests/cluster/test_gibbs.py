@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from daadapt.backend.model import Plda
 from daadapt.backend.preprocessing import with_length
 from daadapt.cluster.gibbs import Sweeps
-from daadapt.cluster.search import Effort, best_matches, neighbour_groups
+from daadapt.cluster.search import Effort, best_matches, nearest_others, neighbour_groups
 from tests.synthetic import density_ratio, draw
 
 INEXACT = Effort(targets=40, cell_size=5)
@@ -53,7 +53,7 @@ def test_a_small_search_is_exact_and_a_large_one_finds_most(rng):
 def test_sweeps_join_the_fragments_that_neighbours_leave(rng, effort):
     plda = diagonal_plda(np.full(40, 1.5))
     z, speakers = draw(rng, plda, [10] * 80)
-    labels = neighbour_groups(with_length(z), effort)
+    labels = neighbour_groups(nearest_others(with_length(z), 2, effort))
     assert adjusted_rand_score(speakers, labels) < 0.7
     for _ in range(4):
         sweeps = Sweeps(z, plda.psi, labels, 1.6, effort)

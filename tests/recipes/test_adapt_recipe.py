@@ -36,7 +36,8 @@ def test_the_recipe_reports_the_gap_and_redoes_only_what_is_stale(corpus, tmp_pa
     run("adapt", corpus / "plda.h5", corpus / "in_domain/vectors.ark", tmp_path / "adapted.h5")
     run("score-matrix", tmp_path / "adapted.h5", vectors, vectors, trials, tmp_path / "scores")
     adapted = json.loads(run("evaluate", "--json", tmp_path / "scores", trials).stdout)
-    rows = {row[0]: row[1:] for row in re.findall(r"(?m)^(\S+)\D+([\d.]+) .* (-?\d+)%$", table)}
+    unmarked = re.sub(r" \[\d\]", "", table)  # the old model's thresholds bring a warning
+    rows = {row[0]: row[1:] for row in re.findall(r"(?m)^(\S+)\D+([\d.]+) .* (-?\d+)%$", unmarked)}
     before, after, best = (float(rows[k][0]) for k in ("out-of-domain", "adapted", "in-domain"))
     assert after == pytest.approx(adapted["eer_percent"], abs=0.02)
     assert max(after, best) < 0.8 * before
