@@ -41,10 +41,11 @@ def adapt_by(
     implied = implied_method(given)
     if (method or implied) == "auto" and given.keys() <= {"seed"}:
         from daadapt.adapt.auto import adaptation
-        from daadapt.adapt.thinning import Thinned
+        from daadapt.adapt.thinning import Thinned, thinned_for_labels
 
-        whole_or_part = pool if isinstance(pool, Thinned) else as_vectors(pool, "the pool")
-        return adaptation(model, whole_or_part, **given)
+        if not isinstance(pool, Thinned):
+            pool = thinned_for_labels(model, as_vectors(pool, "the pool"))
+        return adaptation(model, pool, **given)
     vectors = as_vectors(cast(ArrayLike, pool), "the pool")
     labels, groups, domains = (
         as_labels(given.pop(name), len(vectors), name) if name in given else None

@@ -184,7 +184,8 @@ def command(
         reject("binary", "write_calibration", because=f"to {model}, which is not a Kaldi model")
     elif binary is not None:
         model_format = ModelFormat.KALDI if binary else ModelFormat.KALDI_TEXT
-    data = read_pool(vectors, back_end, options, chosen == "auto", bool(labels or confidence))
+    may_stream = chosen == "auto" and not (labels or confidence)
+    data = read_pool(vectors, back_end, options, may_stream)
 
     with blaming(f"cannot adapt to {sources_name(vectors)}"):
         result = Backend(back_end).adaptation(data.vectors, method, **data.options)

@@ -25,12 +25,11 @@ class PoolInput:
 
 
 def read_pool(
-    sources: Sources, model: Model, options: Mapping[str, Any], may_thin: bool, needs_ids: bool
+    sources: Sources, model: Model, options: Mapping[str, Any], may_stream: bool
 ) -> PoolInput:
-    """`options` name the tables' files. Without tables, a huge pool is thinned if it `may_thin`."""
+    """`options` name the tables' files. Without tables, a huge pool streams if it `may_stream`."""
     options = dict(options)
-    may_thin = may_thin and options.keys().isdisjoint(TABLES)
-    if may_thin and not needs_ids:
+    if may_stream and options.keys().isdisjoint(TABLES):
         from daadapt.adapt.thinning import thinned
 
         with VectorStream(sources, dim=model.input_dim) as stream:
@@ -38,10 +37,6 @@ def read_pool(
         return PoolInput(pool, [], options, {})
 
     data = read_vectors(sources, dim=model.input_dim)
-    if may_thin:
-        from daadapt.adapt.thinning import thinned_for_labels
-
-        return PoolInput(thinned_for_labels(model, data.values), data.ids, options, {})
     speaker_of: dict[str, str] = {}
     if name := options.get("labels"):
         table = parse_source(name).kept()
