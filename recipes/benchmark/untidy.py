@@ -111,5 +111,6 @@ def _voices(part: Part) -> Floats:
 def _within_speaker_noise(part: Part, count: int, random: Random) -> Floats:
     residuals = part.vectors - _voices(part)[part.labels]
     variances, axes = np.linalg.eigh(residuals.T @ residuals / (len(part) - part.num_speakers))
-    root: Floats = axes * np.sqrt(np.maximum(variances, 0))
-    return random.normal(size=(count, len(axes))) @ root.T
+    root = axes * np.sqrt(np.maximum(variances, 0))
+    noise: Floats = random.normal(size=(count, len(axes))) @ root.T
+    return noise
