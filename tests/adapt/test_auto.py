@@ -344,3 +344,31 @@ def test_segments_of_recordings_give_no_calibration(rng):
     adapted = Backend.cosine().adapt(pool)
     assert adapted.thresholds
     assert not adapted.model.is_calibrated
+
+
+def test_one_voice_is_not_taken_for_the_centre_of_all_voices(rng):
+    def people(count, each):
+        voices = 2 + rng.normal(size=(count, 100))
+        return voices.repeat(each, axis=0) + 1.5 * rng.normal(size=(count * each, 100))
+
+    test, labels = people(150, 4), np.arange(600) // 4
+    backends = Backend.cosine(), Backend.cosine().adapt(people(1, 20))
+    plain, adapted = (Roc.from_scores(*pairs(one, test, labels)).eer for one in backends)
+    assert adapted < 1.1 * plain
+
+
+def test_the_longest_tenth_of_the_pool_keeps_its_length(pool):
+    model = Backend.cosine().adapt(pool[0]).model
+    plain = (model.preprocess(pool[0]) - model.plda.mean) @ model.plda.transform.T
+    scored = Backend(model).enrol(pool[0]).z
+    ratios = np.linalg.norm(scored, axis=1) / np.linalg.norm(plain[:, : model.plda.rank], axis=1)
+    assert ratios.min() > 0.999
+    assert 0.05 < np.mean(ratios < 1.0001) < 0.15
+
+
+def test_a_speaker_who_owns_most_of_the_pool_does_not_decide_its_mean(rng):
+    vectors, labels = draw(rng, random_plda(rng, 40), [1500] + [8] * 60)
+    model = Backend.cosine().adapt(vectors, labels=labels).model
+    points = model.preprocess(vectors)
+    of_others, of_owner = (points[labels > 0].mean(axis=0), points[labels == 0].mean(axis=0))
+    assert np.linalg.norm(model.plda.mean - of_others) < 0.2 * np.linalg.norm(of_owner - of_others)

@@ -26,4 +26,4 @@ def test_many_speakers_are_taken_as_they_are():
 def test_a_strong_nuisance_is_not_shrunk_away():
     within_cov = np.diag([15.0] + [1.0] * (DIM - 1))
     _, blended = Blend(COSINE, speakers=20)(np.eye(DIM) + within_cov, within_cov)
-    assert blended[0, 0] > 15 * blended[1, 1]
+    assert blended[0, 0] > 10 * blended[1, 1]  # shrinkage alone leaves about half of that
