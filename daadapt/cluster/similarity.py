@@ -15,17 +15,12 @@ def chosen_similarity(name: str | None, model: Model | None) -> Similarity:
     return Similarity(name or ("plda" if model and not model.is_cosine else "cosine"))
 
 
-def is_adapted_and_calibrated(model: Model | None) -> bool:
-    """Whether `adapt` has calibrated the model for the user's domain."""
-    return model is not None and model.is_adapted and model.is_calibrated
-
-
 def model_for(model: Model, vectors: Floats) -> Model:
     """The model recentred on the vectors, unless its mean is already that of their domain.
 
-    The mean of a few speakers is mostly their voices, and moving to it spoils a calibration.
+    An adapted model holds the domain's mean in its PLDA, so recentring would take it off twice.
     """
-    if is_adapted_and_calibrated(model) and model.pool:
+    if model.is_adapted:
         model.check_like_pool(vectors)
         return model
     return model if model.is_cosine else model.recentred(vectors)

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from daadapt import Backend
 from daadapt.backend.affine import Calibration
 from daadapt.backend.model import Model, Plda
 from daadapt.backend.pool_record import PoolRecord
 from daadapt.backend.preprocessing import Subtract
 from daadapt.cluster.methods import Ahc, cluster
+from daadapt.cluster.similarity import model_for
 from daadapt.cluster.speaker_count import is_one_voice
 from daadapt.cluster.stopping import Stop
 from daadapt.evaluation.clustering import adjusted_rand
@@ -58,3 +60,13 @@ def test_speakers_who_seldom_recur_are_not_one_voice(rng):
     assert not is_one_voice(draw(rng, PLAIN.plda, [1] * 100)[0])
     clear = replace(PLAIN.plda, psi=np.full(DIM, 9.0))
     assert not is_one_voice(draw(rng, clear, [2] * 1200)[0] + 9)
+
+
+def test_an_adapted_model_without_a_calibration_keeps_its_mean(rng):
+    trained = Backend.train(*draw(rng, PLAIN.plda, [5] * 200))
+    vectors = draw(rng, PLAIN.plda, [10] * 8)[0] + 2
+    adapted = trained.adapt(vectors).model
+    assert not adapted.is_calibrated
+    used = model_for(adapted, vectors)
+    offset = used.plda.whitener @ (used.preprocess(vectors).mean(axis=0) - used.plda.mean)
+    assert np.linalg.norm(offset) < 0.3
